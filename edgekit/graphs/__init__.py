@@ -1,0 +1,1 @@
+"""ONNX rewriting, free of PyTorch so that it also runs on the board."""

@@ -1,0 +1,1 @@
+"""Rendered leaves and fields with known truth. Everything here is synthetic."""

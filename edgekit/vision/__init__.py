@@ -1,0 +1,1 @@
+"""Pixels: decoding, crops, masks, explanations and overlays."""
