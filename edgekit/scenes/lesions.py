@@ -50,15 +50,16 @@ def paint_lesions(
     The leaf's own shading shows through. A faint yellow halo may surround the lesions, and is not part of them.
     """
     leaf = leaf.astype(bool, copy=False)
-    area = np.count_nonzero(leaf)
+    area = int(np.count_nonzero(leaf))
     wanted = min(round(area * severity_pct / 100), area)
     painted, lesion = image.copy(), np.zeros(leaf.shape, bool)
     if wanted <= 0:
         return painted, lesion
     if disease is None:
         # Leaves that are mostly dead have mostly died of blight.
-        choices = (*get_args(Disease), "spots", *["blight"] * (1 + int(severity_pct / 12)))
-        disease = choices[rng.integers(len(choices))]
+        blights: list[Disease] = ["blight"]
+        choices: tuple[Disease, ...] = (*get_args(Disease), "spots", *blights * (1 + int(severity_pct / 12)))
+        disease = choices[int(rng.integers(len(choices)))]
     left, top, width, height = cv2.boundingRect(leaf.astype(np.uint8))
     box = np.s_[top : top + height, left : left + width]
     risk = _risk(rng, disease, leaf[box], wanted / area)

@@ -1,0 +1,85 @@
+"""A rover that drives along a rendered field with its camera pointing down."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass
+from datetime import datetime, timedelta, timezone
+
+from edgekit.records import Box, Image
+from edgekit.scenes.field import PIXELS_PER_M, STRIP_HEIGHT_PX, Field, LeafView, lat_lon_at
+
+FRAME_WH = 1920, STRIP_HEIGHT_PX
+
+
+@dataclass(frozen=True, slots=True)
+class Pose:
+    """Where the rover is at one moment. Its antenna is above the centre of the frame."""
+
+    time_utc: datetime
+    lat: float
+    lon: float
+    course_deg: float
+    """Clockwise from north. The rover reverses without turning, so north is always at the top of the frame."""
+    window_xyxy: Box
+    """What the camera sees, in the field's pixels."""
+
+
+@dataclass(frozen=True, slots=True)
+class RoverPass:
+    """Drives east, and then back and forth for as long as there are frames. Iterating gives the frames' pictures.
+
+    >>> from edgekit.scenes.field import render_field
+    >>> drive = RoverPass(render_field(seed=0), frame_count=100, speed_m_s=0.2)
+    >>> drive.image(7).shape
+    (1080, 1920, 3)
+    """
+
+    field: Field
+    frame_count: int | None = None
+    """None for one trip from end to end."""
+    speed_m_s: float = 0.5
+    fps: float = 30.0
+    start_utc: datetime = datetime(2025, 7, 15, 15, 30, tzinfo=timezone.utc)
+
+    def __post_init__(self) -> None:
+        if self._travel_px <= 0:
+            raise ValueError("The field is shorter than one frame: give it at least three plants.")
+        if self.fps <= 0 or self.speed_m_s < 0:
+            raise ValueError("The frame rate must be positive, and the speed not negative.")
+        if self.speed_m_s == 0 and self.frame_count is None:
+            raise ValueError("A rover that stands still never reaches the end: give it a frame_count.")
+
+    def __len__(self) -> int:
+        if self.frame_count is not None:
+            return self.frame_count
+        return int(self._travel_px / (self.speed_m_s * PIXELS_PER_M) * self.fps) + 1
+
+    def __iter__(self) -> Iterator[Image]:
+        return map(self.image, range(len(self)))
+
+    def image(self, frame: int) -> Image:
+        """The frame's picture, which the caller owns."""
+        left, top, right, bottom = self.pose(frame).window_xyxy
+        return self.field.image[top:bottom, left:right].copy()
+
+    def truth(self, frame: int) -> list[LeafView]:
+        """Every leaf that the frame shows, even by one pixel."""
+        return self.field.leaves_in(self.pose(frame).window_xyxy)
+
+    def pose(self, frame: int) -> Pose:
+        """The time and position at which the frame is taken."""
+        return self.pose_at(frame / self.fps)
+
+    def pose_at(self, elapsed_s: float) -> Pose:
+        """The pose at any time after the start, also between frames."""
+        lap_px = elapsed_s * self.speed_m_s * PIXELS_PER_M % (2 * self._travel_px)
+        left = round(self._travel_px - abs(lap_px - self._travel_px))
+        width, height = FRAME_WH
+        lat, lon = lat_lon_at(left + width / 2, height / 2)
+        course_deg = 90.0 if lap_px < self._travel_px else 270.0
+        return Pose(
+            self.start_utc + timedelta(seconds=elapsed_s), lat, lon, course_deg, (left, 0, left + width, height)
+        )
+
+    @property
+    def _travel_px(self) -> int:
+        return int(self.field.image.shape[1]) - FRAME_WH[0]
