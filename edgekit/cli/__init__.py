@@ -5,6 +5,7 @@ from typing import Any
 import click
 
 from edgekit import __version__
+from edgekit.cli.train import train
 from edgekit.errors import EdgekitError
 
 
@@ -22,3 +23,6 @@ class _Commands(click.Group):
 @click.version_option(__version__, prog_name="edgekit")
 def main() -> None:
     """Measure plant disease in photos and video, and train the models that do it."""
+
+
+main.add_command(train)

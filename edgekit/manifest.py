@@ -1,0 +1,84 @@
+"""What a bundle says about its model. docs/formats.md describes each key."""
+
+from typing import Annotated, Literal
+
+from msgspec import Meta, Struct
+
+FORMAT_VERSION = 1
+
+Network = Literal["finder", "assessor"]
+NETWORKS: tuple[Network, ...] = ("finder", "assessor")
+Precision = Literal["int8", "float"]
+Pixels = Annotated[int, Meta(ge=32, le=2048, multiple_of=32)]
+
+
+class Grade(Struct, frozen=True):
+    score: int
+    up_to_pct: float
+    inclusive: bool = True
+
+
+class Scale(Struct, frozen=True):
+    """A severity gets the first grade whose limit it does not pass."""
+
+    name: str
+    grades: tuple[Grade, ...]
+
+    def __post_init__(self) -> None:
+        if not self.grades or self.grades[-1].up_to_pct != 100 or not self.grades[-1].inclusive:
+            raise ValueError("a scale's last grade must include 100%")
+
+
+class Explanation(Struct, frozen=True):
+    """One value per map of the assessor's first layer."""
+
+    thresholds: tuple[float, ...]
+    """Mean + 3 sigma over healthy tissue."""
+    gains: tuple[tuple[float, ...], ...]
+    """For each class: what a unit of activation above the threshold is worth."""
+    top_k: Annotated[int, Meta(ge=1)] = 3
+
+
+class FinderSpec(Struct, frozen=True):
+    size_px: Pixels
+    min_score: Annotated[float, Meta(gt=0, lt=1)]
+
+
+class AssessorSpec(Struct, frozen=True):
+    size_px: Pixels
+    lesion_threshold: float
+    """On the lesion logit."""
+    min_organ_px: int
+    """The least long side of a box, in source pixels, that is measured."""
+    explanation: Explanation
+
+
+class Architecture(Struct, frozen=True):
+    """Enough to rebuild the PyTorch networks for fine-tuning."""
+
+    backbone: str
+    width: int
+
+
+class Manifest(Struct, frozen=True, kw_only=True):
+    format_version: int = FORMAT_VERSION
+    name: str
+    description: str
+    organ: str
+    classes: Annotated[tuple[str, ...], Meta(min_length=1)]
+    healthy_class: str | None
+    other_class: str | None
+    scale: Scale
+    architecture: Architecture
+    finder: FinderSpec
+    assessor: AssessorSpec
+    credits: tuple[str, ...] = ()
+    validation: dict[str, dict[str, float | None]] = {}
+    """What export measured on validation data, by precision."""
+    sha256: dict[str, str] = {}
+    """Of every other file in the bundle."""
+
+    def __post_init__(self) -> None:
+        explanation = self.assessor.explanation
+        if [len(row) for row in explanation.gains] != [len(explanation.thresholds)] * len(self.classes):
+            raise ValueError("the explanation needs one gain per class and threshold")

@@ -1,0 +1,126 @@
+"""Training pictures made by pasting real and rendered leaves over each other, so that every outline is known."""
+
+from dataclasses import dataclass
+
+import cv2
+import numpy as np
+
+from edgekit.datasets.samples import Sample
+from edgekit.records import Image, Mask
+from edgekit.scenes.canvas import Canvas
+from edgekit.scenes.leaves import Cutout, render_leaf
+from edgekit.scenes.lesions import paint_lesions
+from edgekit.scenes.soil import render_soil
+from edgekit.training.corpus import Corpus, Lottery
+from edgekit.vision.boxes import long_sides
+
+_LEAF_POOL = 6000
+_SOIL_POOL = 120
+_MIN_CUTOUT_PX = 64
+_MAX_CUTOUT_PX = 320
+_PAPERS = np.array([(235, 235, 235), (150, 145, 150), (12, 12, 12), (200, 90, 30), (110, 150, 185)])
+
+
+@dataclass(frozen=True)
+class Leaf:
+    cutout: Cutout
+    lesions_known: bool
+    label: str | None
+
+
+class Compositor:
+    def __init__(self, corpus: Corpus) -> None:
+        self._corpus = corpus
+        self._real = Lottery(corpus.packs, lambda source: source.paste, lambda sample: sample.has_outline)
+        self._backdrops = Lottery(corpus.packs, lambda source: source.backdrop, lambda _: True)
+        self._leaves: dict[int, Leaf] = {}
+        self._soils: dict[int, Image] = {}
+
+    def leaf(self, rng: np.random.Generator) -> Leaf:
+        """One of a fixed pool, since making a leaf costs more than training on it."""
+        index = int(rng.integers(_LEAF_POOL))
+        if index not in self._leaves:
+            self._leaves[index] = self._make_leaf(np.random.default_rng([self._corpus.recipe.seed, 1, index]))
+        return self._leaves[index]
+
+    def canvas(self, rng: np.random.Generator, side_px: int) -> tuple[Canvas, bool]:
+        """An empty canvas, and whether its background is free of leaves."""
+        kind = rng.random()
+        if kind < 0.4 and self._backdrops:
+            sample = self._backdrops.draw(rng)[1]
+            return Canvas(_patch(rng, self._corpus.load(sample).image, side_px)), sample.boxes == ()
+        if kind < 0.62:
+            return Canvas(_paper(rng, side_px)), True
+        index = int(rng.integers(_SOIL_POOL))
+        if index not in self._soils:
+            self._soils[index] = render_soil(np.random.default_rng([self._corpus.recipe.seed, 2, index]), 384, 384)
+        return Canvas(_patch(rng, self._soils[index], side_px)), True
+
+    def _make_leaf(self, rng: np.random.Generator) -> Leaf:
+        rendered = self._corpus.recipe.rendered
+        if self._real and rng.random() >= rendered / 2:
+            sample = self._real.draw(rng)[1]
+            if cutout := self._cut_out(rng, sample):
+                known = bool(sample.mask) or self._corpus.is_healthy(sample)
+                if not known or rng.random() >= rendered:
+                    return Leaf(cutout, known, sample.label)
+                image, painted = paint_lesions(rng, cutout.image, cutout.alpha >= 128, _severity_pct(rng))
+                return Leaf(Cutout(image, cutout.alpha, cutout.lesion | painted), True, None)
+        return Leaf(render_leaf(rng, 224, _severity_pct(rng) if rng.random() < 0.7 else 0), True, None)
+
+    def _cut_out(self, rng: np.random.Generator, sample: Sample) -> Cutout | None:
+        labelled = self._corpus.load(sample)
+        assert labelled.instances is not None
+        assert labelled.boxes is not None
+        for chosen in rng.permutation(np.flatnonzero(long_sides(labelled.boxes) >= _MIN_CUTOUT_PX)):
+            organ = labelled.instances == chosen + 1
+            if len(labelled.boxes) > 1 and not _looks_whole(organ):
+                continue
+            left, top, right, bottom = labelled.boxes[chosen].astype(int)
+            region = np.s_[max(top - 2, 0) : bottom + 2, max(left - 2, 0) : right + 2]
+            lesion = organ & labelled.lesion if labelled.lesion is not None else np.zeros_like(organ)
+            # Without the outermost pixel, the old background leaves no fringe to recognise leaves by.
+            alpha = cv2.GaussianBlur(cv2.erode(organ[region].view(np.uint8) * np.uint8(255), None), (3, 3), 0)  # type: ignore[call-overload]
+            layers = [_recoloured(rng, labelled.image[region]), alpha, lesion[region].view(np.uint8) * np.uint8(255)]
+            scale = min(1, _MAX_CUTOUT_PX / max(alpha.shape))
+            image, alpha, marks = (cv2.resize(each, None, fx=scale, fy=scale) for each in layers)
+            return Cutout(image, alpha, marks >= 128)
+        return None
+
+
+def scatter(rng: np.random.Generator, canvas: Canvas, leaf: Leaf, centre_xy: tuple[float, float], px: float) -> int:
+    """Place a leaf at any angle, `px` long."""
+    height, width = leaf.cutout.alpha.shape
+    angle, shadow, mirror = rng.uniform(0, 360), rng.uniform(-0.15, 0.75), rng.random() < 0.5
+    return canvas.place(leaf.cutout, centre_xy, px * width / max(height, width), angle, shadow=shadow, mirror=mirror)
+
+
+def _severity_pct(rng: np.random.Generator) -> float:
+    return float(np.exp(rng.uniform(np.log(0.5), np.log(35))) if rng.random() < 0.7 else rng.uniform(25, 95))
+
+
+def _looks_whole(organ: Mask) -> bool:
+    """A leaf in a canopy that another one covers has a bite out of it."""
+    points = cv2.findNonZero(organ.view(np.uint8))
+    return len(points) > 0.93 * cv2.contourArea(cv2.convexHull(points))
+
+
+def _recoloured(rng: np.random.Generator, image: Image) -> Image:
+    saturation = rng.uniform(0.6, 1.15)
+    gains = np.exp(rng.normal(0, 0.15) + rng.normal(0, 0.05, 3))
+    return cv2.transform(image, gains[:, None] * (saturation * np.eye(3) + (1 - saturation) / 3))
+
+
+def _patch(rng: np.random.Generator, image: Image, side_px: int) -> Image:
+    height, width = image.shape[:2]
+    side = max(1, int(min(height, width) * rng.uniform(0.4, 1)))
+    top, left = rng.integers(height - side + 1), rng.integers(width - side + 1)
+    return cv2.resize(image[top : top + side, left : left + side], (side_px, side_px))
+
+
+def _paper(rng: np.random.Generator, side_px: int) -> Image:
+    colour = _PAPERS[rng.integers(len(_PAPERS))] + rng.normal(0, 12, 3)
+    corners = (colour * rng.uniform(0.8, 1.08, (3, 3, 1))).clip(0, 255).astype(np.uint8)
+    paper = cv2.resize(corners, (side_px, side_px), interpolation=cv2.INTER_CUBIC)
+    grain = rng.integers(0, rng.integers(1, 24), (side_px, side_px), np.uint8)
+    return cv2.add(paper, cv2.cvtColor(grain, cv2.COLOR_GRAY2BGR))

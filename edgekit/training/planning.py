@@ -1,0 +1,81 @@
+"""Completing a recipe from the data and the starting model."""
+
+from collections.abc import Sequence
+from pathlib import Path
+
+import msgspec
+from msgspec.structs import replace
+
+from edgekit.bundle import Bundle, shipped_names
+from edgekit.datasets.classes import spelling_key
+from edgekit.errors import DatasetError, TrainingError
+from edgekit.training.corpus import Corpus
+from edgekit.training.recipe import Recipe, Source
+from edgekit.training.runs import Plan
+
+GENERAL_MODEL = "leaf"
+
+
+class _BackboneConfig(msgspec.Struct):
+    architecture: str
+
+
+def with_data(recipe: Recipe, folders: Sequence[Path]) -> Recipe:
+    """The folders are the data, or, for a recipe that lists its own, the one folder that its paths start from."""
+    if not recipe.data:
+        return replace(recipe, data=tuple(Source(str(folder.resolve())) for folder in folders))
+    if len(folders) != 1:
+        raise TrainingError("the recipe lists its own data, so give just the one folder that its paths start from")
+
+    def within(path: str) -> str:
+        return str((folders[0] / path).resolve())
+
+    data = (replace(s, path=within(s.path), cutouts=s.cutouts and within(s.cutouts)) for s in recipe.data)
+    return replace(recipe, data=tuple(data))
+
+
+def make_plan(corpus: Corpus) -> tuple[Plan, Bundle | Path | None]:
+    """The plan, and where its first weights come from: a bundle, a file, or (None) the backbone's name."""
+    recipe = _with_classes(corpus.recipe, corpus)
+    train = corpus.samples("train")
+    folders = ", ".join(source.path for source in recipe.data)
+    if not train or not corpus.samples("val"):
+        raise DatasetError(f"{folders}: too few photos; training needs some in both the train and the val split")
+    if not any(sample.has_boxes for sample in train):
+        recipe = replace(recipe, finder=replace(recipe.finder, steps=0))
+    complete = any(sample.has_outline for sample in train) and any(sample.mask for sample in train)
+    if recipe.start is None and not (complete and recipe.finder.steps and recipe.assessor.steps):
+        if recipe.backbone != Recipe().backbone:
+            raise TrainingError(f"{folders}: a new backbone needs masks of outline and lesions, to learn to measure")
+        recipe = replace(recipe, start=GENERAL_MODEL)
+
+    credits = [source.credit for source in recipe.data if source.credit]
+    if recipe.start:
+        bundle = Bundle.open(recipe.start)
+        start = recipe.start if recipe.start in shipped_names() else str(bundle.path.resolve())
+        shape = bundle.manifest.architecture
+        recipe = replace(recipe, start=start, backbone=shape.backbone, width=shape.width)
+        return Plan(recipe, tuple(dict.fromkeys([*credits, *bundle.manifest.credits]))), bundle
+    weights = None
+    if (folder := Path(recipe.backbone)).is_dir():
+        recipe, weights = replace(recipe, backbone=_backbone_name(folder)), folder / "model.safetensors"
+    return Plan(recipe, (*credits, f"Backbone: timm {recipe.backbone}, pretrained")), weights
+
+
+def _with_classes(recipe: Recipe, corpus: Corpus) -> Recipe:
+    if recipe.classes:
+        return recipe
+    spellings = {spelling_key(sample.label): sample.label for sample in corpus.samples("train") if sample.label}
+    if len(spellings) >= 2:
+        return replace(recipe, classes=tuple(spellings[key] for key in sorted(spellings)))
+    if not any(sample.mask for sample in corpus.samples("train")):
+        found = f"only the class {next(iter(spellings.values()))}" if spellings else "no classes"
+        raise DatasetError(f"{recipe.data[0].path}: has {found} and no masks, so the assessor has nothing to learn")
+    return replace(recipe, classes=(recipe.healthy_class, "stressed"), other_class="stressed")
+
+
+def _backbone_name(folder: Path) -> str:
+    try:
+        return msgspec.json.decode((folder / "config.json").read_bytes(), type=_BackboneConfig).architecture
+    except (OSError, msgspec.DecodeError) as error:
+        raise TrainingError(f"{folder}: needs a timm model's config.json and model.safetensors ({error})") from error

@@ -1,0 +1,84 @@
+"""What to train, on what, and for how long. docs/training.md lists the keys."""
+
+from pathlib import Path
+from typing import Annotated
+
+import msgspec
+from msgspec import Meta, Struct, field
+
+from edgekit.errors import TrainingError
+from edgekit.scoring.scales import SCALES
+from edgekit.vision.crops import STRIDE
+
+Share = Annotated[float, Meta(ge=0, le=1)]
+Weight = Annotated[float, Meta(ge=0)]
+Pixels = Annotated[int, Meta(ge=2 * STRIDE, le=2048, multiple_of=STRIDE)]
+
+
+class Source(Struct, frozen=True, forbid_unknown_fields=True):
+    """One folder of labelled photos."""
+
+    path: str
+    credit: str = ""
+    finder: Weight | None = None
+    """How often the finder sees this folder, relative to the others. By default, the root of its photo count."""
+    assessor: Weight | None = None
+    paste: Weight = 0
+    """How often composites take their leaves from it."""
+    backdrop: Weight = 0
+    """How often composites take their background from it."""
+    label: str | None = None
+    """The class of every photo in it."""
+    cutouts: str | None = None
+    unmarked_organs: bool = False
+    """Many organs in it have no box, so the finder is hardly punished for finding more."""
+
+
+class Schedule(Struct, frozen=True, forbid_unknown_fields=True):
+    steps: Annotated[int, Meta(ge=0)] = 3000
+    learning_rate: Annotated[float, Meta(gt=0)] = 2e-3
+    composites: Share = 0
+    """The share of examples that are leaves pasted on other backgrounds."""
+
+
+class FinderSchedule(Schedule, frozen=True, forbid_unknown_fields=True):
+    batch: Annotated[int, Meta(ge=2)] = 8
+    size_px: Pixels = 640
+    """The long side of a frame at the close look."""
+
+
+class AssessorSchedule(Schedule, frozen=True, forbid_unknown_fields=True):
+    batch: Annotated[int, Meta(ge=2)] = 16
+    size_px: Pixels = 192
+
+
+class Recipe(Struct, frozen=True, forbid_unknown_fields=True):
+    description: str = ""
+    organ: str = "leaf"
+    backbone: str = "mobilenetv4_conv_small.e2400_r224_in1k"
+    width: Annotated[int, Meta(ge=8, le=512)] = 32
+    start: str | None = field(default=None, name="from")
+    seed: Annotated[int, Meta(ge=0, lt=1 << 31)] = 0
+    classes: tuple[str, ...] = ()
+    healthy_class: str = "healthy"
+    other_class: str | None = None
+    """The class of every label that is not listed, and of any leaf with lesions and no label."""
+    scale: str = "horsfall-barratt"
+    rendered: Share = 0
+    """The share of pasted leaves that are rendered, or have rendered lesions."""
+    finder: FinderSchedule = FinderSchedule()
+    assessor: AssessorSchedule = AssessorSchedule()
+    data: tuple[Source, ...] = ()
+
+    def __post_init__(self) -> None:
+        if self.scale not in SCALES:
+            raise ValueError(f"scale is {self.scale!r}; choose from {', '.join(SCALES)}")
+        if self.other_class and self.other_class not in self.classes:
+            raise ValueError(f"other_class {self.other_class!r} is not among the classes")
+
+
+def read_recipe(path: Path) -> Recipe:
+    try:
+        return msgspec.toml.decode(path.read_text(encoding="utf-8-sig"), type=Recipe)
+    except (OSError, UnicodeDecodeError, msgspec.DecodeError) as error:
+        raise TrainingError(f"{path}: {error}") from error

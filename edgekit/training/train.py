@@ -1,0 +1,114 @@
+"""Training a finder and an assessor into a run folder."""
+
+from collections.abc import Sequence
+from functools import partial
+from pathlib import Path
+
+import onnx
+import torch
+from torch import Tensor, nn
+from tqdm import tqdm
+
+from edgekit.bundle import Bundle
+from edgekit.errors import TrainingError
+from edgekit.manifest import NETWORKS, Network
+from edgekit.records import Array, Image
+from edgekit.training.assessor_examples import AssessorExamples
+from edgekit.training.corpus import Corpus
+from edgekit.training.finder_examples import FinderExamples
+from edgekit.training.loop import Task, fit
+from edgekit.training.losses import Batch, assessor_loss, finder_loss
+from edgekit.training.planning import make_plan, with_data
+from edgekit.training.recipe import Recipe
+from edgekit.training.runs import Progress, Run, build_network
+from edgekit.training.validation import as_host_network, assessor_score, find, finder_score
+
+
+def train(
+    data: Sequence[str | Path],
+    run_folder: str | Path,
+    recipe: Recipe | None = None,
+    *,
+    networks: Sequence[Network] = NETWORKS,
+    device: str | None = None,
+    progress: bool = False,
+) -> dict[Network, float | None]:
+    """Train, or resume, and return each network's best validation score: None for one that was kept as it was."""
+    target = _device(device)
+    corpus = Corpus(with_data(recipe or Recipe(), [Path(folder) for folder in data]))
+    plan, origin = make_plan(corpus)
+    corpus.recipe = plan.recipe
+    # A bad label stops the run now, not an hour into it.
+    for sample in tqdm([*corpus.samples("train"), *corpus.samples("val")], "reading", unit="photo", disable=not progress):
+        corpus.load(sample)
+    run = Run.begin(Path(run_folder), plan)
+
+    scores: dict[Network, float | None] = {}
+    for network in networks:
+        torch.manual_seed(plan.recipe.seed)
+        if isinstance(origin, Bundle):
+            module = _from_bundle(origin, plan.recipe, network)
+        else:
+            resuming = run.checkpoint(network, "last").exists()
+            module = build_network(plan.recipe, network, pretrained=not resuming and (origin or True))
+        if getattr(plan.recipe, network).steps == 0:
+            run.save(network, "best", module.state_dict(), Progress(step=0, best_score=-1))
+            scores[network] = None
+        elif network == "finder":
+            validate = partial(finder_score, as_host_network(module), corpus)
+            task = Task(network, module, FinderExamples(corpus), finder_loss, validate)
+            scores[network] = fit(run, task, target, progress)
+        else:
+            task = _assessor_task(module, corpus, origin if isinstance(origin, Bundle) else None, target)
+            scores[network] = fit(run, task, target, progress)
+    return scores
+
+
+def locating_examples(corpus: Corpus, finder: nn.Module) -> AssessorExamples:
+    """Examples in which a photo that has only a class is cropped around the organ that `finder` is surest of."""
+
+    def locate(image: Image) -> Array | None:
+        found = find(as_host_network(finder), image, corpus.recipe.finder.size_px)
+        return found.boxes[0] if len(found) and found.scores[0] > 0.3 else None
+
+    return AssessorExamples(corpus, locate)
+
+
+def _assessor_task(module: nn.Module, corpus: Corpus, start: Bundle | None, device: torch.device) -> Task:
+    examples, teacher, kept = AssessorExamples(corpus), None, []
+    if start:
+        samples = corpus.samples("train")
+        examples = locating_examples(corpus, _from_bundle(start, corpus.recipe, "finder"))
+        labelled = {"organ": any(each.has_outline for each in samples), "lesion": any(each.mask for each in samples)}
+        kept = [name for name, known in labelled.items() if not known]
+        teacher = _from_bundle(start, corpus.recipe, "assessor").to(device) if kept else None
+    if not examples.lottery:
+        raise TrainingError("no data is left for the assessor: every folder has weight 0 or holds only boxes")
+
+    def loss(outputs: Sequence[Tensor], batch: Batch) -> Tensor:
+        with torch.no_grad():
+            answers = dict(zip(("organ", "lesion"), teacher(batch["levels"]), strict=False)) if teacher else {}
+        return assessor_loss(outputs, batch, {name: answers[name] for name in kept})
+
+    return Task("assessor", module, examples, loss, partial(assessor_score, as_host_network(module), corpus, examples))
+
+
+def _from_bundle(bundle: Bundle, recipe: Recipe, network: Network) -> nn.Module:
+    """A bundle's float graph keeps PyTorch's names and its batch norms, so it doubles as a checkpoint."""
+    module = build_network(recipe, network, pretrained=False)
+    state = module.state_dict()
+    for stored in onnx.load_from_string(bundle.graph(network, "float")).graph.initializer:
+        name = stored.name.removesuffix(":fp16")
+        if name in state and (recipe.classes == bundle.manifest.classes or not name.startswith("classes.")):
+            state[name] = torch.tensor(onnx.numpy_helper.to_array(stored)).float()
+    module.load_state_dict(state)
+    return module.eval()
+
+
+def _device(name: str | None) -> torch.device:
+    try:
+        device = torch.device(name or ("cuda" if torch.cuda.is_available() else "cpu"))
+        torch.zeros(1, device=device)
+    except (RuntimeError, AssertionError) as error:
+        raise TrainingError(f"cannot train on the device {name}: {error}") from error
+    return device

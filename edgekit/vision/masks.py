@@ -1,0 +1,39 @@
+"""From the assessor's logits to a mask, and what is measured on it."""
+
+import cv2
+import numpy as np
+
+from edgekit.records import HEALTHY, LESION, Array, Mask
+
+CELL = 4
+"""Both networks answer once per square of this many pixels a side."""
+MIN_LESION_PX = 3
+"""Smaller specks in a crop's mask count towards the area, but not as lesions of their own."""
+
+
+def unpack(cells: Mask) -> Mask:
+    """Rows x columns x 16 bytes, each cell's pixels in reading order, as one picture."""
+    rows, columns, _ = cells.shape
+    # A cell's row of four bytes moves as one word.
+    words = np.ascontiguousarray(cells).view(np.uint32).transpose(0, 2, 1)
+    return np.ascontiguousarray(words).view(np.uint8).reshape(rows * CELL, columns * CELL)
+
+
+def decode_mask(organ_logits: Array, lesion_logits: Array, lesion_threshold: float) -> Mask:
+    """BACKGROUND, HEALTHY or LESION for each pixel of a crop."""
+    organ = organ_logits > 0
+    return unpack(organ.view(np.uint8) + (organ & (lesion_logits > lesion_threshold)).view(np.uint8))
+
+
+def severity_pct(mask: Mask) -> float | None:
+    """Lesion as a percentage of lesion and healthy tissue together; None where the mask holds no organ."""
+    tissue = np.count_nonzero(mask >= HEALTHY)
+    return 100 * int(np.count_nonzero(mask == LESION)) / int(tissue) if tissue else None
+
+
+def count_lesions(mask: Mask) -> int:
+    lesions = (mask == LESION).view(np.uint8)
+    count, labels = cv2.connectedComponents(lesions, connectivity=8, ltype=cv2.CV_16U)
+    if count == 1:
+        return 0
+    return int(np.count_nonzero(np.bincount(labels[lesions.view(bool)]) >= MIN_LESION_PX))
