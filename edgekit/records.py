@@ -1,6 +1,7 @@
 """The values that every layer shares."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, field, fields
+from datetime import datetime, timezone
 from typing import Any, Literal
 
 import numpy as np
@@ -52,3 +53,52 @@ class Findings:
     """Organs that were found, but with too few pixels to measure."""
     capped: bool
     """Whether the finder reached its limit, so that more organs may be present."""
+
+
+@dataclass(frozen=True, slots=True, kw_only=True)
+class Observation:
+    """One row of a survey. What is not known is None, never 0; docs/survey-format.md explains each key."""
+
+    run_id: str
+    organ_id: str
+    views: int = 0
+    source: str
+    frame: int | None = None
+    frame_time_s: float | None = None
+    time_utc: datetime | None = None
+    time_source: str | None = None
+    lat: float | None = None
+    lon: float | None = None
+    position_source: str | None = None
+    plot_id: str | None = None
+    status: Status
+    reason: str | None = None
+    label: str | None = None
+    confidence: float | None = None
+    severity_pct: float | None = None
+    severity_method: str | None = None
+    score: int | None = None
+    lesion_count: int | None = None
+    area_px: int | None = None
+    box_xyxy: Box | None = None
+    finder_score: float | None = None
+    capped: bool = False
+    organ: Organ | None = field(default=None, repr=False, compare=False)
+    """The crop, mask and explanation, on measured rows from `Scout.assess`. A survey stores its own."""
+
+    def to_dict(self) -> dict[str, Any]:
+        """The row as JSON values, without its pictures."""
+        row = {key: getattr(self, key) for key in OBSERVATION_KEYS}
+        row["time_utc"] = utc_text(self.time_utc)
+        row["box_xyxy"] = None if self.box_xyxy is None else list(self.box_xyxy)
+        return row
+
+
+OBSERVATION_KEYS = tuple(key.name for key in fields(Observation) if key.name != "organ")
+
+
+def utc_text(time: datetime | None) -> str | None:
+    """A time as GeoPackage spells it: 2026-03-18T13:28:19.600Z."""
+    if time is None:
+        return None
+    return time.astimezone(timezone.utc).isoformat(timespec="milliseconds").replace("+00:00", "Z")

@@ -1,0 +1,60 @@
+"""From a camera's own clock to UTC."""
+
+from dataclasses import dataclass
+from datetime import datetime, timedelta, timezone, tzinfo
+from typing import Literal
+
+from edgekit.geo.geotag import Capture
+from edgekit.geo.track import Track
+from edgekit.sources.mp4 import VideoTags
+from edgekit.sources.photo_tags import PhotoTags
+
+
+@dataclass(frozen=True, slots=True, kw_only=True)
+class Clock:
+    """What the user knows about the camera's clock. The computer's own time zone is never used."""
+
+    zone: tzinfo | None = None
+    """For photos that do not state theirs."""
+    offset_s: float | None = None
+    """Added to the camera's clock: 30 for a camera that is 30 seconds slow."""
+    video_start: datetime | Literal["track"] | None = None
+    """The true time of the video's first frame, or "track" if it began with the track's first fix."""
+
+    def __post_init__(self) -> None:
+        if isinstance(self.video_start, datetime) and self._zoned(self.video_start) is None:
+            raise ValueError("the video's start needs its time zone, as in 2026-03-18T13:28:19Z or ...+03:00")
+        if not abs(self.offset_s or 0) < 50 * 365 * 86400:
+            raise ValueError("the clock offset must be a number of seconds, under 50 years")
+
+    def photo_capture(self, tags: PhotoTags) -> Capture:
+        place = tags.position, tags.position_source
+        states_zone = tags.camera_time is not None and tags.camera_time.tzinfo is not None
+        if tags.gps_time and not states_zone:
+            return Capture(tags.gps_time, "gps", *place)
+        if tags.camera_time and (time := self._zoned(tags.camera_time)):
+            by_option = self.offset_s is not None or not states_zone
+            return Capture(self._corrected(time), "camera_clock", *place, by_option=by_option)
+        return Capture(None, None, *place)
+
+    def video_capture(self, tags: VideoTags, track: Track | None) -> Capture:
+        if isinstance(self.video_start, datetime):
+            return Capture(self._zoned(self.video_start), "given", by_option=True)
+        if self.video_start == "track":
+            if track is None or track.span is None:
+                return Capture()
+            return Capture(self._corrected(track.span[0]), "track_start", by_option=True)
+        if tags.start_utc:
+            return Capture(self._corrected(tags.start_utc), tags.time_source, by_option=self.offset_s is not None)
+        return Capture()
+
+    def _corrected(self, time: datetime) -> datetime:
+        return time + timedelta(seconds=self.offset_s or 0)
+
+    def _zoned(self, time: datetime) -> datetime | None:
+        """In UTC; None without a zone, or in the hour that a change of daylight saving repeats or skips."""
+        if time.tzinfo is None:
+            time = time.replace(tzinfo=self.zone)
+            if self.zone is None or time.utcoffset() != time.replace(fold=1).utcoffset():
+                return None
+        return time.astimezone(timezone.utc)

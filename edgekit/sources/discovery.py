@@ -1,0 +1,69 @@
+"""From the files and folders that a user names to the photos and videos to score."""
+
+import os
+from collections.abc import Iterable, Iterator
+from dataclasses import dataclass
+from pathlib import Path
+
+from edgekit.errors import InputError
+from edgekit.sources.video import VIDEO_SUFFIXES, is_video
+from edgekit.vision.decode import PHOTO_SUFFIXES, RAW_SUFFIXES
+
+ANNOTATED_SUFFIX = ".annotated.jpg"
+
+# Formats that cannot be read are listed too, so that they fail aloud rather than pass for sidecars.
+_MEDIA_SUFFIXES = PHOTO_SUFFIXES | VIDEO_SUFFIXES | RAW_SUFFIXES | {".avif", ".gif", ".jp2", ".jxl", ".jfif", ".h264"}
+_SYSTEM_FOLDERS = frozenset({"$RECYCLE.BIN", "System Volume Information", "@eaDir", "__MACOSX", "lost+found"})
+
+
+@dataclass(frozen=True, slots=True)
+class InputFile:
+    path: Path
+    is_video: bool = False
+    fault: str | None = None
+    """Why a folder could not be listed."""
+
+
+def find_inputs(sources: Iterable[Path]) -> list[InputFile]:
+    """Each file once, folders in name order. A file that is named outright is kept, whatever it is."""
+    found: dict[str, InputFile] = {}
+    for source in sources:
+        # Unlike Path.is_dir, this does not raise where permission is lacking.
+        files = list(_walk(source, set())) if os.path.isdir(source) else [_named(source)]  # noqa: PTH112
+        if not files:
+            raise InputError(f"{source}: no photos or videos in this folder")
+        for file in files:
+            found.setdefault(os.path.realpath(file.path), file)
+    return list(found.values())
+
+
+def _named(path: Path) -> InputFile:
+    suffix = path.suffix.lower()
+    if suffix in _MEDIA_SUFFIXES:
+        return InputFile(path, suffix in VIDEO_SUFFIXES)
+    try:
+        if path.is_file():
+            with path.open("rb") as file:
+                return InputFile(path, is_video(file.read(12)))
+    except OSError as error:
+        return InputFile(path, fault=f"{path}: {error.strerror}")
+    return InputFile(path)
+
+
+def _walk(folder: Path, visited: set[str]) -> Iterator[InputFile]:
+    real = os.path.realpath(folder)
+    if real in visited:  # a link back to a parent
+        return
+    visited.add(real)
+    try:
+        entries = sorted((entry.name, entry.is_dir()) for entry in os.scandir(folder))
+    except OSError as error:
+        yield InputFile(folder, fault=f"{folder}: {error.strerror}")
+        return
+    for name, is_folder in entries:
+        if name.startswith(".") or name in _SYSTEM_FOLDERS or name.endswith(ANNOTATED_SUFFIX):
+            continue
+        if is_folder:
+            yield from _walk(folder / name, visited)
+        elif Path(name).suffix.lower() in _MEDIA_SUFFIXES:
+            yield _named(folder / name)

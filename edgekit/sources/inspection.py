@@ -1,0 +1,82 @@
+"""What edgekit reads from an input file, without scoring it."""
+
+from pathlib import Path
+from typing import Any
+
+from edgekit.errors import InputError
+from edgekit.geo.logs import HEAD_BYTES, log_kind, read_track
+from edgekit.geo.track import Fix, Position
+from edgekit.records import utc_text
+from edgekit.sources.clock import Clock
+from edgekit.sources.photo_tags import read_photo_tags
+from edgekit.sources.video import VIDEO_SUFFIXES, Video, is_video
+from edgekit.vision.decode import PHOTO_SUFFIXES, PhotoFile, read_photo_bytes, reading
+
+
+def inspect_file(path: Path) -> dict[str, Any]:
+    """JSON values for a photo, video or position log. What the file does not say is None."""
+    with reading(path), path.open("rb") as file:
+        head = file.read(HEAD_BYTES)
+    suffix = path.suffix.lower()
+    if is_video(head):
+        return _video(path)
+    try:
+        return _photo(path)
+    except InputError:
+        if log_kind(head):  # asked after the photo, whose tags can quote NMEA
+            return _log(path)
+        if suffix in VIDEO_SUFFIXES:
+            return _video(path)
+        if suffix in PHOTO_SUFFIXES:
+            raise
+    raise InputError(f"{path}: not a photo, video or position log (NMEA or GPX) that edgekit reads")
+
+
+def _photo(path: Path) -> dict[str, Any]:
+    photo = PhotoFile(path, read_photo_bytes(path))
+    tags = read_photo_tags(photo)
+    capture = Clock().photo_capture(tags)
+    width, height = photo.upright_size
+    return {
+        "kind": "photo",
+        "width": width,
+        "height": height,
+        **_place(tags.position),
+        "position_source": tags.position_source,
+        "time_utc": utc_text(capture.start_utc),
+        "time_source": capture.time_source,
+        "camera_clock": tags.camera_time.isoformat() if tags.camera_time else None,
+    }
+
+
+def _video(path: Path) -> dict[str, Any]:
+    video = Video(path)
+    return {
+        "kind": "video",
+        "width": video.width,
+        "height": video.height,
+        **_place(video.tags.position),
+        "time_utc": utc_text(video.tags.start_utc),
+        "time_source": video.tags.time_source,
+        "frames": video.frame_count or None,
+        "duration_s": round(video.duration_s, 3) or None,
+    }
+
+
+def _log(path: Path) -> dict[str, Any]:
+    track = read_track(path)
+    return {
+        "kind": track.kind,
+        "fixes": len(track.fixes),
+        "timed_fixes": track.timed_count,
+        "first": _fix(track.fixes[0]) if track.fixes else None,
+        "last": _fix(track.fixes[-1]) if track.fixes else None,
+    }
+
+
+def _fix(fix: Fix) -> dict[str, Any]:
+    return {**_place(fix.position), "time_utc": utc_text(fix.time_utc), "altitude_m": fix.altitude_m}
+
+
+def _place(position: Position | None) -> dict[str, float | None]:
+    return {"lat": position.lat if position else None, "lon": position.lon if position else None}

@@ -1,0 +1,109 @@
+"""Video files as upright frames with their own timestamps."""
+
+import hashlib
+from collections.abc import Callable, Iterator
+from contextlib import closing
+from dataclasses import dataclass
+from pathlib import Path
+
+import cv2
+
+from edgekit.errors import InputError
+from edgekit.records import Image
+from edgekit.sources.mp4 import FIRST_BOXES, read_video_tags
+from edgekit.vision.cores import usable_cores
+from edgekit.vision.decode import check_pixel_count, is_heic, reading
+
+VIDEO_SUFFIXES = frozenset({".mp4", ".m4v", ".mov", ".avi", ".mkv", ".webm", ".mts", ".m2ts", ".mpg", ".wmv", ".3gp"})
+_MATROSKA = b"\x1a\x45\xdf\xa3"
+_MAX_DECODER_THREADS = 3  # each holds frames of its own
+_ESTIMATE_SLACK_S = 1.0
+
+
+@dataclass(frozen=True, slots=True)
+class Frame:
+    index: int
+    time_s: float | None
+    """Since the first frame."""
+    image: Image
+
+
+def is_video(head: bytes) -> bool:
+    """Whether a file that starts with these bytes is in one of the usual video containers."""
+    return (head[4:8] in FIRST_BOXES and not is_heic(head)) or head[8:12] == b"AVI " or head.startswith(_MATROSKA)
+
+
+class Video:
+    """Opening reads the headers; `frames` decodes."""
+
+    def __init__(self, path: Path) -> None:
+        self.path = path
+        with reading(path) as size, path.open("rb") as file:
+            self._counts_frames = file.read(12)[8:] == b"AVI "
+            self.tags = read_video_tags(file, size)
+        with closing(_Decoder(path)) as decoder:
+            self.width = int(decoder.capture.get(cv2.CAP_PROP_FRAME_WIDTH))
+            self.height = int(decoder.capture.get(cv2.CAP_PROP_FRAME_HEIGHT))
+            self.frame_count = max(int(decoder.capture.get(cv2.CAP_PROP_FRAME_COUNT)), 0)
+            """As the header states or suggests; 0 if it does neither."""
+            frames_per_s = decoder.capture.get(cv2.CAP_PROP_FPS)
+        self._frame_s = 1 / frames_per_s if frames_per_s > 0 else 0.0
+        # An edit list hides frames that the count includes, and sound can outlast the picture.
+        self.duration_s = min(self.frame_count * self._frame_s, self.tags.duration_s or float("inf"))
+
+    def sha256(self) -> str:
+        digest = hashlib.sha256()
+        with reading(self.path), self.path.open("rb") as file:
+            while block := file.read(1 << 20):
+                digest.update(block)
+        return digest.hexdigest()
+
+    def frames(self, wanted: Callable[[int], bool] = lambda index: True) -> Iterator[Frame]:
+        """Raises InputError after the last readable frame of a video that is cut short."""
+        check_pixel_count(self.path, self.width, self.height)
+        count, latest_s = 0, 0.0
+        with closing(_Decoder(self.path)) as decoder:
+            # Seeking is not exact in every container, so unwanted frames are decoded and passed over.
+            while decoder.capture.grab():
+                time_s = decoder.capture.get(cv2.CAP_PROP_POS_MSEC) / 1000
+                if count == 0:
+                    first_s = time_s
+                time_s = round(time_s - first_s, 6)
+                if wanted(count):
+                    decoded, image = decoder.capture.retrieve()
+                    if not decoded:
+                        break
+                    # A stream without timestamps reports 0 throughout.
+                    yield Frame(count, time_s if count == 0 or time_s > latest_s else None, image)
+                count, latest_s = count + 1, max(latest_s, time_s)
+        if count == 0:
+            raise InputError(f"{self.path}: no frame can be decoded; the video is damaged or its codec unsupported")
+        if self._ended_early(count, latest_s):
+            raise InputError(
+                f"{self.path}: the video is damaged or cut short; "
+                f"only {count} frames ({latest_s:.1f} of {self.duration_s:.1f} s) can be read"
+            )
+
+    def _ended_early(self, count: int, latest_s: float) -> bool:
+        if self.tags.cut_short:
+            return True
+        exact = self._counts_frames or self.tags.duration_s is not None
+        slack_s = 2.5 * self._frame_s + (0 if exact else _ESTIMATE_SLACK_S)
+        return count < self.frame_count and latest_s + slack_s < self.duration_s
+
+
+class _Decoder:
+    def __init__(self, path: Path) -> None:
+        name = str(path.absolute())  # FFmpeg would take a relative "a:b.mp4" for a protocol
+        try:
+            name.encode()
+        except UnicodeEncodeError:
+            raise InputError(f"{path}: the video's name is not valid Unicode; rename it") from None
+        threads = min(usable_cores(), _MAX_DECODER_THREADS)
+        self.capture = cv2.VideoCapture(name, cv2.CAP_FFMPEG, [cv2.CAP_PROP_N_THREADS, threads])
+        if not self.capture.isOpened():
+            raise InputError(f"{path}: not a readable video; it is damaged, unfinished or in an unsupported format")
+        self.capture.set(cv2.CAP_PROP_ORIENTATION_AUTO, 1)  # the default differs between OpenCV releases
+
+    def close(self) -> None:
+        self.capture.release()
