@@ -1,0 +1,46 @@
+"""The small pictures that a survey keeps of each organ, as image files that any program can open."""
+
+import json
+from dataclasses import dataclass
+from typing import NamedTuple
+
+import cv2
+import numpy as np
+
+from edgekit.records import Array, Box, Image, Mask, Organ
+from edgekit.survey.values import parse_box
+
+_JPEG = [cv2.IMWRITE_JPEG_QUALITY, 70]
+
+
+@dataclass(frozen=True, slots=True)
+class Pictures:
+    """As in `Organ`. The mask is exact; the other two have been through JPEG."""
+
+    window_xyxy: Box
+    crop: Image
+    mask: Mask
+    explanation: Mask
+
+
+class EncodedPictures(NamedTuple):
+    window_xyxy: str
+    crop: bytes
+    mask: bytes
+    explanation: bytes
+
+    @classmethod
+    def of(cls, organ: Organ) -> "EncodedPictures":
+        return cls(
+            json.dumps([int(edge) for edge in organ.window_xyxy]),
+            cv2.imencode(".jpg", organ.crop, _JPEG)[1].tobytes(),
+            cv2.imencode(".png", organ.mask)[1].tobytes(),
+            cv2.imencode(".jpg", organ.explanation, _JPEG)[1].tobytes(),
+        )
+
+    def decoded(self) -> Pictures:
+        return Pictures(parse_box(self.window_xyxy), _decode(self.crop), _decode(self.mask), _decode(self.explanation))
+
+
+def _decode(content: bytes) -> Array:
+    return np.asarray(cv2.imdecode(np.frombuffer(content, np.uint8), cv2.IMREAD_UNCHANGED))

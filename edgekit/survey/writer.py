@@ -1,0 +1,176 @@
+"""Writing one run into a survey."""
+
+import json
+import sqlite3
+from collections.abc import Iterable, Mapping
+from dataclasses import asdict, dataclass, fields
+from datetime import datetime, timezone
+from pathlib import Path
+from typing import Any, NamedTuple
+
+from edgekit import __version__
+from edgekit.geo.geotag import Capture, Geotag
+from edgekit.geo.track import Track
+from edgekit.records import Observation, utc_text
+from edgekit.survey.database import Database
+from edgekit.survey.pictures import EncodedPictures
+from edgekit.survey.runs import Run
+from edgekit.survey.values import parse_time, point, storable, to_columns
+
+
+@dataclass(frozen=True, slots=True)
+class Input:
+    """A photo or video, known by its content."""
+
+    kind: str
+    source: str
+    """Its name as the user gave it."""
+    path: str
+    """Its full path, which tells a file scouted again from a copy."""
+    sha256: str
+    width: int
+    height: int
+
+
+@dataclass(frozen=True, slots=True)
+class StoredInput:
+    input_id: int
+    kind: str
+    source: str
+    path: str
+    sha256: str
+    start_utc: datetime | None
+    time_source: str | None
+    track_id: int | None
+    frames_done: int
+    complete: bool
+
+
+class StoredFrame(NamedTuple):
+    frame: int
+    time_s: float | None
+    geotag: Geotag
+
+
+class SurveyWriter:
+    """Creates the survey if need be. Call the methods inside `transaction()`."""
+
+    def __init__(self, path: Path, run: Run) -> None:
+        self._database = Database(path, writing=True)
+        self._sql = self._database.sql
+        self._run = run
+        self.transaction = self._database.transaction
+
+    def close(self) -> None:
+        self._sql.close()
+
+    def begin_run(self) -> int:
+        """Records the run unless it is there already, and returns how many others the survey holds."""
+        run_ids = {row["run_id"] for row in self._sql.execute("SELECT run_id FROM runs")}
+        if self._run.run_id not in run_ids:
+            run = asdict(self._run)
+            run |= {key: json.dumps(run[key], sort_keys=True) for key in ("settings", "classes")}
+            run |= {"edgekit_version": __version__, "created_utc": utc_text(datetime.now(timezone.utc))}
+            self._insert("runs", run)
+        return len(run_ids - {self._run.run_id})
+
+    def add_track(self, track: Track) -> int:
+        known = self._sql.execute("SELECT track_id FROM tracks WHERE sha256 = ?", (track.sha256,)).fetchone()
+        if known:
+            return int(known["track_id"])
+        track_id = self._insert(
+            "tracks", {"source": storable(track.source), "kind": track.kind, "sha256": track.sha256}
+        )
+        for fix in track.fixes:
+            place = {"geom": point(*fix.position), **fix.position._asdict(), "altitude_m": fix.altitude_m}
+            moment = {"track_id": track_id, "segment": fix.segment, "time_utc": utc_text(fix.time_utc)}
+            self._insert("track", {**place, **moment, "quality": fix.quality})
+        return track_id
+
+    def inputs(self) -> list[StoredInput]:
+        return self._inputs("")
+
+    def find_input(self, sha256: str) -> StoredInput | None:
+        return next(iter(self._inputs("AND sha256 = ?", sha256)), None)
+
+    def has_input_at(self, path: str) -> bool:
+        return bool(self._inputs("AND path = ?", path))
+
+    def add_input(self, new: Input) -> StoredInput:
+        input_id = self._insert("inputs", {"run_id": self._run.run_id, **asdict(new)})
+        return self._inputs("AND input_id = ?", input_id)[0]
+
+    def add_copy(self, input_id: int, path: str) -> None:
+        self._sql.execute("INSERT OR IGNORE INTO copies (input_id, path) VALUES (?, ?)", (input_id, path))
+
+    def set_capture(self, input_id: int, capture: Capture, track_id: int | None) -> None:
+        self._sql.execute(
+            "UPDATE inputs SET start_utc = ?1, time_source = ?2, track_id = ?3 "
+            "WHERE input_id = ?4 AND (start_utc, time_source, track_id) IS NOT (?1, ?2, ?3)",
+            (utc_text(capture.start_utc), capture.time_source, track_id, input_id),
+        )
+
+    def add_frame(
+        self, input_id: int, frame: int, rows: Iterable[Observation], pictures: Mapping[str, EncodedPictures]
+    ) -> bool:
+        """Adds the rows of an input's next frame; False if it has them already. `pictures` is keyed by organ_id."""
+        advance = "UPDATE inputs SET frames_done = frames_done + 1 WHERE input_id = ? AND frames_done = ?"
+        if not self._sql.execute(advance, (input_id, frame)).rowcount:
+            return False
+        for row in rows:
+            fid = self.add_row(input_id, row)
+            if row.organ_id in pictures:
+                self._insert("pictures", {"fid": fid, **pictures[row.organ_id]._asdict()})
+        return True
+
+    def add_row(self, input_id: int | None, row: Observation) -> int:
+        return self._insert("observations", {**to_columns(row), "input_id": input_id})
+
+    def has_rows(self, input_id: int) -> bool:
+        return bool(self._sql.execute("SELECT 1 FROM observations WHERE input_id = ? LIMIT 1", (input_id,)).fetchall())
+
+    def mark_complete(self, input_id: int) -> None:
+        self._sql.execute("UPDATE inputs SET complete = 1 WHERE input_id = ? AND NOT complete", (input_id,))
+
+    def set_failure(self, row: Observation) -> bool:
+        """Adds a failed row, or brings its reason up to date. True if the row is new."""
+        update = "UPDATE observations SET reason = ? WHERE run_id = ? AND organ_id = ?"
+        if self._sql.execute(update, (row.reason, row.run_id, row.organ_id)).rowcount:
+            return False
+        self.add_row(None, row)
+        return True
+
+    def clear_failure(self, organ_id: str) -> None:
+        delete = "DELETE FROM observations WHERE run_id = ? AND organ_id = ? AND status = 'failed'"
+        self._sql.execute(delete, (self._run.run_id, organ_id))
+
+    def frames(self, input_id: int) -> list[StoredFrame]:
+        rows = self._sql.execute(
+            "SELECT frame, frame_time_s, time_utc, time_source, lat, lon, position_source "
+            "FROM observations WHERE input_id = ? GROUP BY frame",
+            (input_id,),
+        )
+        return [StoredFrame(frame, time_s, Geotag(parse_time(time), *rest)) for frame, time_s, time, *rest in rows]
+
+    def set_geotag(self, input_id: int, frame: int, geotag: Geotag) -> int:
+        """Returns the number of rows changed."""
+        return self._sql.execute(
+            "UPDATE observations SET geom = ?, time_utc = ?, time_source = ?, lat = ?, lon = ?, position_source = ? "
+            "WHERE input_id = ? AND frame = ?",
+            (point(geotag.lat, geotag.lon), utc_text(geotag.time_utc), *geotag[1:], input_id, frame),
+        ).rowcount
+
+    def _inputs(self, condition: str, *values: object) -> list[StoredInput]:
+        rows = self._sql.execute(f"SELECT * FROM inputs WHERE run_id = ? {condition}", (self._run.run_id, *values))
+        return [_stored_input(row) for row in rows]
+
+    def _insert(self, table: str, columns: Mapping[str, Any]) -> int:
+        """The table and column names are ours; only the values can come from a user."""
+        marks = ", ".join("?" * len(columns))
+        cursor = self._sql.execute(f"INSERT INTO {table} ({', '.join(columns)}) VALUES ({marks})", (*columns.values(),))
+        return cursor.lastrowid or 0
+
+
+def _stored_input(row: sqlite3.Row) -> StoredInput:
+    values = {key.name: row[key.name] for key in fields(StoredInput)}
+    return StoredInput(**values | {"start_utc": parse_time(row["start_utc"]), "complete": bool(row["complete"])})
