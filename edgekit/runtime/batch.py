@@ -1,0 +1,130 @@
+"""One pass over photos and videos, from finding the files to the last commit."""
+
+import logging
+import time
+from collections import deque
+from collections.abc import Callable, Generator, Iterator, Sequence
+from contextlib import closing
+from pathlib import Path
+
+from edgekit.errors import InputError
+from edgekit.geo.logs import read_track
+from edgekit.records import Observation
+from edgekit.runtime.alignment import track_warning
+from edgekit.runtime.conveyor import Conveyor
+from edgekit.runtime.gallery import Gallery
+from edgekit.runtime.jobs import Jobs
+from edgekit.runtime.pipeline import Pipeline
+from edgekit.runtime.recorder import Outcome, Recorder
+from edgekit.runtime.summary import Summary
+from edgekit.sources.clock import Clock
+from edgekit.sources.discovery import find_inputs
+from edgekit.survey.runs import Run
+from edgekit.survey.writer import SurveyWriter
+from edgekit.vision.cores import usable_cores
+
+MAX_WORKERS = 8  # each holds a frame and the networks' working memory
+
+Progress = Callable[[int, int], None]
+"""Takes the steps done and the steps known of. A step is a file or a video frame."""
+
+log = logging.getLogger(__name__)
+
+
+class Batch:
+    """Made by `Scout.stream`. Iterate for each new row once it is committed, or call `finish`."""
+
+    def __init__(
+        self,
+        pipeline: Pipeline,
+        run: Run,
+        sources: Sequence[Path],
+        survey: Path,
+        *,
+        gps: Path | None,
+        clock: Clock,
+        max_gap_s: float,
+        annotated: Path | None,
+        on_progress: Progress | None,
+    ) -> None:
+        self.summary = Summary()
+        self._pipeline = pipeline
+        self._run = run
+        self._survey = survey
+        self._clock = clock
+        self._max_gap_s = max_gap_s
+        self._annotated = annotated
+        self._on_progress = on_progress
+        self._files = find_inputs(sources)
+        self._track = None if gps is None else read_track(gps)
+        if clock.video_start == "track" and gps is None:
+            raise InputError("the video cannot start with the track, because no position log was given")
+        if clock.video_start and (videos := sum(file.is_video for file in self._files)) > 1:
+            raise InputError(f"one start time cannot fit {videos} videos; scout them one by one into the same survey")
+        self._steps_done, self._steps = 0, len(self._files)
+        self._committed: deque[Observation] = deque()
+
+    def __iter__(self) -> Generator[Observation, None, None]:
+        """Stopping early, by Ctrl-C or `break`, commits what has been scored."""
+        started = time.perf_counter()
+        try:
+            with closing(SurveyWriter(self._survey, self._run)) as writer:
+                yield from self._scout(writer)
+        except (Exception, KeyboardInterrupt):
+            yield from self._new_rows()
+            raise
+        finally:
+            self.summary.seconds += time.perf_counter() - started
+        yield from self._new_rows()
+
+    def finish(self) -> Summary:
+        """Scout everything, for a caller who needs no rows."""
+        deque(self, maxlen=0)
+        return self.summary
+
+    def _scout(self, writer: SurveyWriter) -> Iterator[Observation]:
+        gallery = None if self._annotated is None else Gallery(self._annotated, self._run.run_id)
+        with writer.transaction():
+            self.summary.other_runs = writer.begin_run()
+            recorder = Recorder(writer, self._run.run_id, self._track, self._max_gap_s, gallery)
+            known = {stored.sha256: stored for stored in writer.inputs()}
+        if self._track and (warning := track_warning(self._track)):
+            self._tally(Summary(warnings=[warning]))
+        jobs = Jobs(
+            pipeline=self._pipeline,
+            run_id=self._run.run_id,
+            recorder=recorder,
+            gallery=gallery,
+            known=known,
+            track=self._track,
+            clock=self._clock,
+            max_gap_s=self._max_gap_s,
+            on_more_steps=self._add_steps,
+        )
+        with Conveyor(min(usable_cores(), MAX_WORKERS), writer.transaction, self._on_commit) as conveyor:
+            for file in self._files:
+                for job in jobs.for_file(file):
+                    conveyor.submit(job)
+                    yield from self._new_rows()
+        self._tally(Summary(warnings=recorder.closing_warnings()))
+
+    def _new_rows(self) -> Iterator[Observation]:
+        while self._committed:
+            yield self._committed.popleft()
+
+    def _add_steps(self, steps: int) -> None:
+        self._steps += steps
+
+    def _on_commit(self, outcome: Outcome) -> None:
+        self._committed.extend(outcome.rows)
+        self._tally(outcome.summary)
+        self._steps_done += outcome.steps
+        if self._on_progress:
+            self._on_progress(self._steps_done, max(self._steps, self._steps_done))
+
+    def _tally(self, more: Summary) -> None:
+        self.summary.add(more)
+        for failure in more.failures:
+            log.warning("Failed: %s", failure)
+        for warning in more.warnings:
+            log.warning("Warning: %s", warning)

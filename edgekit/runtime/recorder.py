@@ -1,0 +1,152 @@
+"""The rules by which results enter a survey: nothing twice, and nothing lost to a later run."""
+
+from dataclasses import dataclass, field, replace
+
+from edgekit.geo.geotag import Capture, Geotag
+from edgekit.geo.track import Track
+from edgekit.records import Observation
+from edgekit.runtime.alignment import Unplaced
+from edgekit.runtime.gallery import Gallery
+from edgekit.runtime.rows import FrameOrigin, failure_id
+from edgekit.runtime.summary import Summary
+from edgekit.survey.pictures import EncodedPictures
+from edgekit.survey.writer import Input, StoredInput, SurveyWriter
+
+
+@dataclass(frozen=True, slots=True)
+class ScoredFrame:
+    frame: int
+    rows: list[Observation]
+    pictures: dict[str, EncodedPictures]
+    annotated_jpeg: bytes | None
+
+
+@dataclass(slots=True)
+class Outcome:
+    """What one change added. It counts only once its transaction has committed."""
+
+    rows: list[Observation] = field(default_factory=list)
+    summary: Summary = field(default_factory=Summary)
+    steps: int = 1
+    """How far it moves the progress bar."""
+
+
+def settled(capture: Capture, stored: StoredInput | None) -> Capture:
+    """An input keeps the time that it has in the survey, unless the user now states another."""
+    if stored is None or stored.start_utc is None or capture.by_option:
+        return capture
+    return replace(capture, start_utc=stored.start_utc, time_source=stored.time_source)
+
+
+class Recorder:
+    """Every method runs inside a transaction, and decides from the survey itself, which others may be writing to."""
+
+    def __init__(
+        self, writer: SurveyWriter, run_id: str, track: Track | None, max_gap_s: float, gallery: Gallery | None
+    ) -> None:
+        self._writer = writer
+        self._gallery = gallery
+        self._run_id = run_id
+        self._track = track
+        self._max_gap_s = max_gap_s
+        self._track_id = writer.add_track(track) if track else None
+        self._unplaced = Unplaced(track) if track else None
+
+    def photo(self, photo: Input, capture: Capture, scored: ScoredFrame | None) -> Outcome:
+        outcome = Outcome()
+        stored = self._register(photo, capture, outcome.summary)
+        if scored and self._add(photo, stored, scored, outcome):
+            outcome.summary.photos = 1
+        self._complete(photo, stored)
+        return outcome
+
+    def begin_video(self, video: Input, capture: Capture, warning: str | None) -> Outcome:
+        outcome = Outcome(steps=0)
+        stored = self._register(video, capture, outcome.summary)
+        if warning and not self._belongs_to_other_track(stored):
+            outcome.summary.warnings.append(warning)
+        return outcome
+
+    def video_frame(self, video: Input, scored: ScoredFrame) -> Outcome:
+        outcome = Outcome()
+        outcome.summary.video_frames = int(self._add(video, self._stored(video), scored, outcome))
+        return outcome
+
+    def end_video(self, video: Input, capture: Capture) -> Outcome:
+        outcome = Outcome()
+        stored = self._stored(video)
+        if not self._writer.has_rows(stored.input_id):
+            geotag = capture.geotag(0, self._track, self._max_gap_s)
+            outcome.rows = [FrameOrigin(self._run_id, video.source, video.sha256, geotag).no_organ()]
+            self._writer.add_row(stored.input_id, outcome.rows[0])
+            outcome.summary.count_frame(outcome.rows)
+        self._complete(video, stored)
+        return outcome
+
+    def failure(self, source: str, path: str, reason: str) -> Outcome:
+        row = Observation(run_id=self._run_id, organ_id=failure_id(path), source=source, status="failed", reason=reason)
+        return Outcome([row] if self._writer.set_failure(row) else [], Summary(failures=[reason]))
+
+    def closing_warnings(self) -> list[str]:
+        return self._unplaced.warnings() if self._unplaced else []
+
+    def _stored(self, known: Input) -> StoredInput:
+        return self._writer.find_input(known.sha256) or self._writer.add_input(known)
+
+    def _register(self, new: Input, capture: Capture, summary: Summary) -> StoredInput:
+        stored = self._writer.find_input(new.sha256)
+        if stored is None:
+            if self._writer.has_input_at(new.path):
+                summary.changed.append(new.source)
+            stored = self._writer.add_input(new)
+            self._writer.set_capture(stored.input_id, capture, self._track_id)
+            return stored
+        if stored.path != new.path:
+            self._writer.add_copy(stored.input_id, new.path)
+            summary.copies.append((new.source, stored.source))
+        elif stored.complete:
+            summary.already_scouted = 1
+        if self._track or capture.by_option:
+            summary.regeotagged = self._regeotag(new, stored, settled(capture, stored))
+        return stored
+
+    def _regeotag(self, known: Input, stored: StoredInput, capture: Capture) -> int:
+        """Applies a track or a clock option to rows that were scored without it."""
+        frames = self._writer.frames(stored.input_id)
+        geotags = [capture.geotag(frame.time_s, self._track, self._max_gap_s) for frame in frames]
+        covered = any(geotag.position_source == "track" for geotag in geotags)
+        if not covered and self._belongs_to_other_track(stored):
+            return 0  # yesterday's photos, met again along with today's track
+        changed = 0
+        for frame, geotag in zip(frames, geotags, strict=True):
+            # A position is dropped only with the time that it was looked up for.
+            if geotag.lat is None and geotag.time_utc == frame.geotag.time_utc:
+                geotag = frame.geotag
+            if geotag != frame.geotag:
+                changed += self._writer.set_geotag(stored.input_id, frame.frame, geotag)
+            self._note_if_unplaced(known, geotag)
+        self._writer.set_capture(stored.input_id, capture, self._track_id or stored.track_id)
+        return changed
+
+    def _belongs_to_other_track(self, stored: StoredInput) -> bool:
+        if self._track_id is None or stored.track_id in (None, self._track_id):
+            return False
+        return any(frame.geotag.position_source == "track" for frame in self._writer.frames(stored.input_id))
+
+    def _add(self, known: Input, stored: StoredInput, scored: ScoredFrame, outcome: Outcome) -> bool:
+        is_new = self._writer.add_frame(stored.input_id, scored.frame, scored.rows, scored.pictures)
+        if self._gallery and scored.annotated_jpeg:
+            self._gallery.save(stored, scored.frame, scored.annotated_jpeg)
+        if is_new and scored.rows:
+            outcome.rows = scored.rows
+            outcome.summary.count_frame(scored.rows)
+            self._note_if_unplaced(known, scored.rows[0])
+        return is_new
+
+    def _note_if_unplaced(self, known: Input, place: Geotag | Observation) -> None:
+        if self._unplaced and place.lat is None:
+            self._unplaced.note(place.time_utc, is_photo=known.kind == "photo")
+
+    def _complete(self, known: Input, stored: StoredInput) -> None:
+        self._writer.mark_complete(stored.input_id)
+        self._writer.clear_failure(failure_id(known.path))
