@@ -5,6 +5,7 @@ from typing import Any
 import click
 
 from edgekit import __version__
+from edgekit.cli.demo import demo
 from edgekit.cli.inspect import inspect
 from edgekit.cli.scout import scout
 from edgekit.cli.train import train
@@ -27,6 +28,7 @@ def main() -> None:
     """Measure plant disease in photos and video, and train the models that do it."""
 
 
+main.add_command(demo)
 main.add_command(scout)
 main.add_command(inspect)
 main.add_command(train)

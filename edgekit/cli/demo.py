@@ -1,0 +1,55 @@
+"""`edgekit demo`."""
+
+from collections.abc import Iterator
+from pathlib import Path
+from typing import TYPE_CHECKING
+
+import click
+
+if TYPE_CHECKING:
+    from edgekit.evaluation.demo import PassScore
+
+_CAVEAT = (
+    "The scene is synthetic, and the model's training data included other leaves from the same renderer.\n"
+    "These figures show that the pipeline works. They are not its accuracy in a real field."
+)
+
+
+@click.command()
+@click.option(
+    "-o",
+    "--output",
+    "folder",
+    type=click.Path(file_okay=False, path_type=Path),
+    default="edgekit-demo",
+    metavar="DIR",
+    help="Where to write the video, its track, the survey and the annotated pictures.",
+)
+def demo(folder: Path) -> None:
+    """Scout a synthetic rover pass, and print measured against true severity."""
+    from edgekit.cli.progress import scouting_progress
+    from edgekit.evaluation.demo import run_demo
+
+    click.echo("Rendering a rover pass over a synthetic field, and scouting it with the leaf model...", err=True)
+    with scouting_progress() as on_progress:
+        result = run_demo(folder, on_progress=on_progress)
+    click.echo("\n".join(["", *_score_lines(result.score), "", _CAVEAT, ""]))
+    written = {"Video": result.video, "Track": result.track, "Survey": result.survey, "Pictures": result.annotated}
+    for name, path in written.items():
+        click.echo(f"{name + ':':<10}{click.format_filename(path)}", err=True)
+
+
+def _score_lines(score: "PassScore") -> Iterator[str]:
+    yield "Plot  Leaves  True severity  Measured"
+    for plot in score.plots:
+        true, measured = (_figure(value, "{:.1f}%") for value in (plot.true_pct, plot.measured_pct))
+        yield f"{plot.plot_id:<4}  {plot.leaves:>6}  {true:>13}  {measured:>8}"
+    yield ""
+    yield f"Leaves found         {_figure(score.found_share, '{:.1%}')} of those at least half in view, frame by frame"
+    yield f"Rows                 {score.matched_rows} match a leaf, {score.stray_rows} match none"
+    yield f"Concordance (CCC)    {_figure(score.concordance, '{:.3f}')}"
+    yield f"Mean absolute error  {_figure(score.mean_absolute_error_pct, '{:.1f} points of severity')}"
+
+
+def _figure(value: float | None, pattern: str) -> str:
+    return "unknown" if value is None else pattern.format(value)

@@ -1,0 +1,119 @@
+"""The demo, from the command to its survey, and the scoring of rows against a rendered pass."""
+
+import re
+from dataclasses import replace
+
+import pytest
+from click.testing import CliRunner
+
+from edgekit.cli import main
+from edgekit.evaluation.demo import score_pass
+from edgekit.records import Observation
+from edgekit.scenes.field import render_field
+from edgekit.scenes.rover import RoverPass
+from edgekit.survey import Survey
+
+
+@pytest.fixture(scope="module")
+def drive():
+    return RoverPass(render_field(), fps=1)
+
+
+@pytest.fixture(scope="module")
+def perfect_rows(drive):
+    return [
+        Observation(
+            run_id="run",
+            organ_id=f"{frame}-{view.leaf.leaf_id}",
+            source="pass.mp4",
+            frame=frame,
+            status="measured",
+            severity_pct=view.severity_pct,
+            box_xyxy=view.box_xyxy,
+        )
+        for frame in range(len(drive))
+        for view in drive.truth(frame)
+    ]
+
+
+def test_perfect_rows_score_perfectly_in_any_order(drive, perfect_rows):
+    score = score_pass(drive, reversed(perfect_rows))
+    assert (score.matched_rows, score.stray_rows) == (len(perfect_rows), 0)
+    assert (score.found_share, score.concordance, score.mean_absolute_error_pct) == pytest.approx((1, 1, 0))
+
+
+def test_a_bias_shows_in_every_figure(drive, perfect_rows):
+    score = score_pass(drive, [replace(row, severity_pct=row.severity_pct + 5) for row in perfect_rows])
+    assert score.mean_absolute_error_pct == pytest.approx(5)
+    assert score.concordance < 0.98
+    assert [plot.measured_pct - plot.true_pct for plot in score.plots] == pytest.approx([5] * 4)
+
+
+def test_doubles_and_boxes_on_soil_are_stray_and_skipped_frames_are_missed(drive, perfect_rows):
+    first = [row for row in perfect_rows if row.frame == 0]
+    score = score_pass(drive, [*first, first[0], replace(first[0], box_xyxy=(0, 0, 60, 60))])
+    assert (score.matched_rows, score.stray_rows) == (len(first), 2)
+    assert score.found_share == pytest.approx(1 / len(drive), abs=0.04)
+    assert [plot.leaves for plot in score.plots] == [len(first), 0, 0, 0]
+
+
+def test_nothing_measured_is_unknown_rather_than_zero(drive, perfect_rows):
+    score = score_pass(drive, [replace(row, status="unknown", severity_pct=None) for row in perfect_rows])
+    assert (score.found_share, score.concordance, score.mean_absolute_error_pct) == (0, None, None)
+    assert [plot.measured_pct for plot in score.plots] == [None] * 4
+
+
+def test_a_file_as_the_folder_is_wrong_usage(tmp_path):
+    (tmp_path / "notes").write_text("mine")
+    assert CliRunner().invoke(main, ["demo", "-o", str(tmp_path / "notes")]).exit_code == 2
+    assert (tmp_path / "notes").read_text() == "mine"
+
+
+def stored_rows(folder):
+    (path,) = folder.glob("*.gpkg")
+    with Survey(path) as survey:
+        return list(survey.observations())
+
+
+@pytest.fixture(scope="module")
+def folder(tmp_path_factory):
+    folder = tmp_path_factory.mktemp("demo")
+    (folder / "annotated").mkdir()
+    (folder / "annotated" / "mine.txt").write_text("mine")
+    return folder
+
+
+@pytest.fixture(scope="module")
+def printed(folder):
+    result = CliRunner().invoke(main, ["demo", "-o", str(folder)])
+    assert result.exit_code == 0, result.output
+    return result.stdout
+
+
+def test_the_demo_prints_four_plots_and_says_that_they_are_synthetic(printed):
+    assert re.findall(r"^(10\d) ", printed, re.MULTILINE) == ["101", "102", "103", "104"]
+    assert "synthetic" in printed
+    assert "same renderer" in printed
+
+
+def test_the_shipped_model_agrees_with_the_truth(printed):
+    assert float(re.search(r"Leaves found +([\d.]+)%", printed)[1]) > 80
+    assert float(re.search(r"\(CCC\) +(\S+)", printed)[1]) > 0.85
+
+
+@pytest.mark.usefixtures("printed")
+def test_the_survey_holds_geotagged_leaves(folder, drive):
+    rows = [row for row in stored_rows(folder) if row.status == "measured"]
+    assert len(rows) >= 50
+    for row in rows:
+        pose = drive.pose_at(row.frame_time_s)
+        assert (row.lat, row.lon) == pytest.approx((pose.lat, pose.lon), abs=2e-7)
+    assert len(list(folder.glob("annotated/*.jpg"))) >= len({row.frame for row in rows})
+
+
+def test_a_second_run_changes_nothing(folder, printed):
+    files, rows = sorted(folder.rglob("*")), stored_rows(folder)
+    again = CliRunner().invoke(main, ["demo", "-o", str(folder)])
+    assert (again.exit_code, again.stdout) == (0, printed)
+    assert (sorted(folder.rglob("*")), stored_rows(folder)) == (files, rows)
+    assert (folder / "annotated" / "mine.txt").read_text() == "mine"
