@@ -1,10 +1,9 @@
 """`edgekit scout`."""
 
 import json
-import logging
 import sys
 from collections.abc import Iterator
-from contextlib import closing, contextmanager
+from contextlib import closing
 from datetime import datetime, timezone, tzinfo
 from pathlib import Path
 from typing import TYPE_CHECKING, Literal
@@ -14,7 +13,6 @@ import click
 from edgekit.geo.track import MAX_GAP_S
 
 if TYPE_CHECKING:
-    from edgekit.runtime.batch import Progress
     from edgekit.runtime.summary import Summary
 
 _PATH = click.Path(path_type=Path, readable=False)
@@ -96,6 +94,7 @@ def scout(
       edgekit scout photos/ -m coffee --annotated marked/
       edgekit scout clip.mp4 --gps track.nmea --video-start 2026-03-18T13:28:19Z
     """
+    from edgekit.cli.progress import scouting_progress
     from edgekit.runtime.scout import Scout
     from edgekit.sources.clock import Clock
 
@@ -107,7 +106,7 @@ def scout(
         raise click.UsageError("'--video-start track' needs --gps")
 
     interrupted = False
-    with Scout(model, precision=precision) as engine, progress_bar() as on_progress:
+    with Scout(model, precision=precision) as engine, scouting_progress() as on_progress:
         batch = engine.stream(
             sources, output, gps=gps, clock=clock, max_gap_s=max_gap, annotated=annotated, on_progress=on_progress
         )
@@ -125,28 +124,6 @@ def scout(
         click.echo("Interrupted. All that was scored is saved, and the same command resumes.", err=True)
     if interrupted or batch.summary.failures:
         sys.exit(1)
-
-
-@contextmanager
-def progress_bar() -> Iterator["Progress"]:
-    """A bar on stderr, with the library's messages printed above it."""
-    from tqdm import tqdm
-    from tqdm.contrib.logging import logging_redirect_tqdm
-
-    logger = logging.getLogger("edgekit")
-    logger.setLevel(logging.INFO)
-    # In a log file, a bar redrawn ten times a second would bury the messages.
-    pace_s = 0.1 if sys.stderr.isatty() else 10
-    with (
-        logging_redirect_tqdm([logger]),
-        tqdm(desc="Scouting", unit=" frames", leave=False, mininterval=pace_s, miniters=1, delay=pace_s) as bar,
-    ):
-
-        def show(done: int, total: int) -> None:
-            bar.total = total
-            bar.update(done - bar.n)
-
-        yield show
 
 
 def _summary_lines(summary: "Summary") -> Iterator[str]:

@@ -37,8 +37,7 @@ class Conveyor(Generic[T]):
         self._written = threading.Event()  # unlike Thread.join, safe to wait for again after Ctrl-C
         self._pool = ThreadPoolExecutor(workers, "edgekit-score")
         self._fault: BaseException | None = None
-        # A daemon, so that an iterator that was abandoned half way cannot keep Python from exiting.
-        self._writing = threading.Thread(target=self._write, name="edgekit-write", daemon=True)
+        self._writing = threading.Thread(target=self._write, name="edgekit-write")
 
     def __enter__(self) -> "Conveyor[T]":
         self._writing.start()
@@ -74,7 +73,8 @@ class Conveyor(Generic[T]):
 
     def _write(self) -> None:
         try:
-            while not self._closing.wait(COMMIT_EVERY_S):
+            # A program may end without closing us, by leaving an iterator half read.
+            while not self._closing.wait(COMMIT_EVERY_S) and threading.main_thread().is_alive():
                 self._commit_finished()
             wait(list(self._uncommitted))
             self._commit_finished()

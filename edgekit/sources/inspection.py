@@ -10,7 +10,7 @@ from edgekit.records import utc_text
 from edgekit.sources.clock import Clock
 from edgekit.sources.photo_tags import read_photo_tags
 from edgekit.sources.video import VIDEO_SUFFIXES, Video, is_video
-from edgekit.vision.decode import PHOTO_SUFFIXES, PhotoFile, read_photo_bytes, reading
+from edgekit.vision.decode import PHOTO_SUFFIXES, RAW_SUFFIXES, PhotoFile, read_photo_bytes, reading
 
 
 def inspect_file(path: Path) -> dict[str, Any]:
@@ -27,7 +27,7 @@ def inspect_file(path: Path) -> dict[str, Any]:
             return _log(path)
         if suffix in VIDEO_SUFFIXES:
             return _video(path)
-        if suffix in PHOTO_SUFFIXES:
+        if suffix in PHOTO_SUFFIXES | RAW_SUFFIXES:
             raise
     raise InputError(f"{path}: not a photo, video or position log (NMEA or GPX) that edgekit reads")
 

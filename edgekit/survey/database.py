@@ -49,7 +49,7 @@ class Database:
     def _prepare(self, writing: bool) -> None:
         self.sql.row_factory = sqlite3.Row
         self.sql.execute("PRAGMA synchronous = FULL")
-        if writing and not self._tables():
+        if writing and not self.sql.execute("PRAGMA page_count").fetchone()[0]:
             with self.transaction():
                 if not self._tables():  # unless another process has just made them
                     for statement in STATEMENTS:
