@@ -1,0 +1,140 @@
+import json
+import struct
+from datetime import datetime, timedelta, timezone
+from zoneinfo import ZoneInfo
+
+import pytest
+from click.testing import CliRunner
+from field_files import START, blank_picture, gps_tags, leaf_picture, patch_box, write_photo, write_video
+from PIL.ExifTags import GPS
+
+from edgekit.cli import main
+from edgekit.sources.clock import Clock
+from edgekit.sources.photo_tags import PhotoTags
+from edgekit.sources.video import Video
+
+
+def inspect(path):
+    result = CliRunner().invoke(main, ["inspect", str(path), "--json"])
+    assert result.exit_code == 0, result.output
+    return json.loads(result.stdout)
+
+
+def place(facts):
+    return facts["lat"], facts["lon"]
+
+
+def add_box(path, kind, content):
+    """To the movie box, which OpenCV writes last."""
+    video = path.read_bytes() + struct.pack(">I", len(content) + 8) + kind + content
+    start = video.rindex(b"moov") - 4
+    path.write_bytes(video[:start] + struct.pack(">I", len(video) - start) + video[start + 4 :])
+
+
+def test_real_logs(field_samples):
+    for path, expected in field_samples("nmea/*", "gpx/*"):
+        facts = inspect(path)
+        assert facts["fixes"] == expected.get("valid_fixes", expected.get("track_points")), path.name
+        for end in ("first", "last"):
+            if (fix := expected[end]) is None:
+                assert facts[end] is None
+                continue
+            time = f"{fix['date']}T{fix['time_of_day_utc']}Z" if fix.get("date") else fix.get("utc")
+            assert place(facts[end]) == pytest.approx(place(fix), abs=1e-7), path.name
+            assert facts[end]["time_utc"] == time, path.name
+            assert facts[end]["altitude_m"] == pytest.approx(fix.get("alt_msl_m", fix.get("ele_m"))), path.name
+
+
+def test_real_photos_and_videos(field_samples):
+    zoned = {
+        "pixel_field.jpg": "2018-07-25T14:34:23.000Z",
+        "iphone11_flower.HEIC": "2021-04-11T20:47:53.054Z",
+        "sensefly_canon.jpg": "2013-06-04T17:38:03.000Z",
+    }
+    for path, expected in field_samples("phone/*", "drone/*", "orientation/*", "pixelformat/*"):
+        facts = inspect(path)
+        assert [facts["width"], facts["height"]] == expected["upright_size"], path.name
+        assert place(facts) == (
+            pytest.approx(place(expected), abs=1e-7) if expected.get("has_position") else (None, None)
+        )
+        assert facts["time_utc"] == zoned.get(path.name), path.name
+
+
+def test_real_videos_give_upright_frames_at_their_true_times(field_samples):
+    for path, expected in field_samples("orientation/*.mp4"):
+        frames = [(frame.time_s, list(frame.image.shape[1::-1])) for frame in Video(path).frames()]
+        assert frames == [
+            (pytest.approx(time_s, abs=1e-4), expected["upright_size"]) for time_s in expected["frame_times_s"]
+        ]
+
+
+@pytest.mark.parametrize(
+    ("gps", "expected"),
+    [
+        (gps_tags(-1.25, -36.5), (-1.25, -36.5)),
+        (gps_tags(0, 34.5), (0, 34.5)),
+        (gps_tags(0, 0), (None, None)),
+        (gps_tags(95, 10), (None, None)),
+        (gps_tags(1, 2) | {GPS.GPSStatus: "V"}, (None, None)),
+        (gps_tags(1, 2) | {GPS.GPSLatitudeRef: ""}, (None, None)),
+    ],
+)
+def test_exif_positions(tmp_path, gps, expected):
+    assert place(inspect(write_photo(tmp_path / "photo.jpg", blank_picture(), gps=gps))) == expected
+
+
+@pytest.mark.parametrize(
+    ("clock", "zone", "expected"),
+    [
+        ("2026:03:18 13:00:00", "+03:00", "2026-03-18T10:00:00.000Z"),
+        ("2026:03:18 13:00:00", None, None),
+        ("2026:03:18 13:00:00", "   :  ", None),
+        ("0000:00:00 00:00:00", "+03:00", None),
+    ],
+)
+def test_a_photo_has_a_time_only_with_its_zone(tmp_path, clock, zone, expected):
+    assert inspect(write_photo(tmp_path / "photo.jpg", blank_picture(), clock=clock, zone=zone))["time_utc"] == expected
+
+
+def test_the_hour_that_daylight_saving_repeats_is_not_guessed():
+    def in_berlin(clock):
+        tags = PhotoTags(None, None, datetime.fromisoformat(clock), None)
+        return Clock(zone=ZoneInfo("Europe/Berlin")).photo_capture(tags).start_utc
+
+    assert in_berlin("2025-10-26T02:30") is None
+    assert in_berlin("2025-10-26T04:30") == datetime(2025, 10, 26, 3, 30, tzinfo=timezone.utc)
+
+
+def test_a_rotation_tag_turns_the_frames(tmp_path):
+    path = write_video(tmp_path / "clip.mp4", 2)
+    patch_box(path, b"tkhd", 40, struct.pack(">5i", 0, 1 << 16, 0, -1 << 16, 0))
+    assert (inspect(path)["width"], inspect(path)["height"]) == (288, 384)
+    clockwise = leaf_picture().transpose(1, 0, 2)[:, ::-1]
+    assert abs(next(Video(path).frames()).image - clockwise.astype(int)).mean() < 8
+
+
+@pytest.mark.parametrize(
+    ("labels", "start", "source"),
+    [
+        (b"", "10:00:02", "video_tag"),
+        (b"com.android.version", "10:00:00", "video_end_tag"),
+        (b"com.apple.quicktime.creationdate..data\0\0\0\1\0\0\0\0002026-03-18T12:30:00+0300", "09:30:00", "video_tag"),
+    ],
+)
+def test_video_start_follows_each_makers_habit(tmp_path, labels, start, source):
+    path = write_video(tmp_path / "clip.mp4", 20, picture=blank_picture(), created=START + timedelta(seconds=2))
+    add_box(path, b"udta", bytes(8) + labels + b"-01.2500+036.8000/")
+    facts = inspect(path.rename(tmp_path / "no suffix"))
+    assert (facts["time_utc"], facts["time_source"]) == (f"2026-03-18T{start}.000Z", source)
+    assert place(facts) == (-1.25, 36.8)
+
+
+@pytest.mark.parametrize(
+    ("name", "cause"),
+    [("notes.txt", "not a photo, video or"), ("a.jpg", "not a JPEG"), ("a.mp4", "not a readable video")],
+)
+def test_other_files_are_refused_by_name(tmp_path, name, cause):
+    (tmp_path / name).write_text("plot 12 was lodged")
+    result = CliRunner().invoke(main, ["inspect", str(tmp_path / name)])
+    assert (result.exit_code, result.stdout) == (1, "")
+    assert f"{name}: {cause}" in result.stderr

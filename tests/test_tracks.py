@@ -1,0 +1,140 @@
+from datetime import timedelta
+
+import pytest
+from field_files import START, lat_at, sentence, write_track
+from hypothesis import given, settings
+from hypothesis import strategies as st
+
+from edgekit.errors import InputError
+from edgekit.geo.logs import read_track
+from edgekit.geo.nmea import read_nmea
+from edgekit.geo.track import Fix, Position, Track
+from edgekit.records import utc_text
+
+seeded = settings(derandomize=True, deadline=None, max_examples=60)
+
+
+def at(seconds):
+    return START + timedelta(seconds=seconds)
+
+
+def gga(clock, quality=1, place="0030.0,N,03230.0,E"):
+    return sentence(f"GPGGA,{clock},{place},{quality},08,1.0,56.0,M,37.0,M,,")
+
+
+def rmc(clock, date, status="A", mode="A"):
+    return sentence(f"GPRMC,{clock},{status},0030.0,N,03230.0,E,,,{date},,,{mode}")
+
+
+def nmea(*sentences):
+    return read_nmea("".join(sentences).encode())
+
+
+def write_gpx(path, *segments, encoding="utf-8"):
+    body = "".join(f"<trkseg>{points}</trkseg>" for points in segments)
+    head = f'<?xml version="1.0" encoding="{encoding}"?><gpx xmlns="http://www.topografix.com/GPX/1/1">'
+    path.write_text(f'{head}<wpt lat="9" lon="9"/><trk><name>Parcelle é</name>{body}</trk></gpx>', encoding=encoding)
+    return path
+
+
+def point(time, lat="1"):
+    return f'<trkpt lat="{lat}" lon="2"><time>{time}</time></trkpt>'
+
+
+def test_positions_are_interpolated_but_never_extrapolated_or_carried_over_a_gap(tmp_path):
+    track = read_track(write_track(tmp_path / "any.suffix", [0, 1, 2, 20, 21]))
+    for seconds in (0, 0.25, 2, 20.5, 21):
+        assert track.position_at(at(seconds)) == pytest.approx((lat_at(seconds), 32.5), abs=1e-9)
+    assert [track.position_at(at(seconds)) for seconds in (-0.5, 2.5, 11, 19.5, 21.5)] == [None] * 5
+    assert track.position_at(at(11), max_gap_s=30) == pytest.approx((lat_at(11), 32.5), abs=1e-9)
+
+
+def test_a_reported_loss_of_fix_is_a_gap_however_short():
+    track = Track(nmea(rmc("100000", "180326"), rmc("100001", "180326", "V"), rmc("100002", "180326")))
+    assert len(track.fixes) == 2
+    assert track.position_at(at(1)) is None
+
+
+@seeded
+@given(st.floats(-180, 180), st.floats(-0.001, 0.001), st.floats(0, 1))
+def test_interpolation_takes_the_short_way_round(lon, step, share):
+    fixes = [Fix(Position(-16, lon), at(0)), Fix(Position(-16, (lon + step + 180) % 360 - 180), at(1))]
+    found = Track(fixes).position_at(at(share))
+    assert abs(found.lon) <= 180
+    assert (found.lon - lon - share * step + 180) % 360 - 180 == pytest.approx(0, abs=1e-8)
+
+
+@pytest.mark.parametrize(
+    "text",
+    [
+        gga("100000", quality=0),
+        gga("100000", quality=6),
+        gga("100000", place="0000.0,N,00000.0,E"),
+        gga("100000", place="9130.0,N,03230.0,E"),
+        gga("100000", place="0030.0,,03230.0,"),
+        gga("100000").replace("0030", "0031"),
+        gga("100000") + rmc("100000", "180326", "V"),
+        rmc("100000", "180326", mode="E"),
+    ],
+)
+def test_what_is_not_a_satellite_fix_is_dropped(text):
+    assert nmea(text) == []
+
+
+def test_the_equator_is_a_place():
+    assert nmea(gga("100000", place="0000.0,N,03424.0,E"))[0].position == pytest.approx((0, 34.4))
+
+
+@pytest.mark.parametrize(
+    "sentences",
+    [
+        [rmc("235959", "311225"), gga("000000")],
+        [gga("235959"), rmc("000000", "010126")],
+        [gga("235959"), gga("000000"), sentence("GPZDA,000000,01,01,2026,00,00")],
+    ],
+)
+def test_a_borrowed_date_is_right_across_midnight(sentences):
+    times = [utc_text(fix.time_utc) for fix in nmea(*sentences)]
+    assert times == ["2025-12-31T23:59:59.000Z", "2026-01-01T00:00:00.000Z"]
+
+
+def test_a_cold_start_lends_no_date():
+    assert nmea(rmc("100000", "060180", "V"), gga("100001"))[0].time_utc is None
+
+
+@seeded
+@given(
+    st.sampled_from([gga("100000"), rmc("100000", "180326"), sentence("GPZDA,100000,18,03,2026,00,00")]),
+    st.integers(1, 12),
+    st.text("0123456789.-e", max_size=12) | st.sampled_from(["nan", "inf", "N", "A"]),
+)
+def test_any_value_in_any_field_gives_a_real_place_or_nothing(line, index, value):
+    fields = line[1 : line.index("*")].split(",")
+    fields[index % len(fields) or 1] = value
+    for fix in nmea(sentence(",".join(fields))):
+        assert abs(fix.position.lat) <= 90
+        assert abs(fix.position.lon) <= 180
+
+
+@pytest.mark.parametrize("encoding", ["utf-8", "iso-8859-1"])
+def test_gpx_times_become_utc_and_segments_are_not_joined(tmp_path, encoding):
+    first = point("2026-03-18T13:00:00+03:00") + point("2026-03-18T10:00:02Z", lat="1.0002")
+    track = read_track(write_gpx(tmp_path / "log.txt", first, point("2026-03-18T10:00:04"), encoding=encoding))
+    assert track.span == (at(0), at(4))
+    assert track.position_at(at(1)) == pytest.approx((1.0001, 2))
+    assert track.position_at(at(3)) is None
+
+
+@pytest.mark.parametrize(
+    ("points", "cause"), [(point("18/03/2026"), "time='18/03/2026'"), (point("", "1,5"), "lat='1,5'"), ("<", "damaged")]
+)
+def test_bad_gpx_is_refused_with_its_cause(tmp_path, points, cause):
+    with pytest.raises(InputError, match=f"log.gpx.*{cause}"):
+        read_track(write_gpx(tmp_path / "log.gpx", points))
+
+
+def test_a_real_log_gives_no_position_while_its_fix_is_lost(field_samples):
+    [(path, _)] = field_samples("nmea/quectel_fix_lost.nmea")
+    track = read_track(path)
+    placed = [track.position_at(track.span[0] + timedelta(seconds=second), 60) is not None for second in range(42)]
+    assert placed == [True] * 18 + [False] * 8 + [True] * 16
