@@ -20,12 +20,10 @@ def test_lesions_are_marked_in_place_at_any_size(side, drawn_side):
     image = np.full((side, side, 3), GREEN, np.uint8)
     picture = annotate(image, Findings([organ_filling((side // 2, side // 2, side, side))], [], False))
 
-    def at(mask_x, mask_y):
-        return tuple(picture[(64 + mask_y) * drawn_side // 128, (64 + mask_x) * drawn_side // 128])
-
     assert picture.shape == (drawn_side, drawn_side, 3)
-    assert at(18, 34)[0] > GREEN[0] + 30
-    assert at(44, 34) == at(-30, -30) == GREEN
+    rows, columns = np.nonzero((picture[..., 0] > 200) & (picture[..., 2] < 80))
+    ring_xyxy = np.array([columns.min(), rows.min(), columns.max(), rows.max()]) * 128 / drawn_side - 64
+    assert ring_xyxy.tolist() == pytest.approx([12, 28, 24, 40], abs=0.6)
     assert (image == GREEN).all()
 
 

@@ -4,6 +4,7 @@ The marks differ in brightness and shape as well as hue, so they survive colour 
 outline, lesions ringed in blue (a colour that no leaf has), and a tag with the explanation in the inferno scale.
 """
 
+import math
 from functools import lru_cache
 
 import cv2
@@ -13,11 +14,13 @@ from PIL import ImageDraw, ImageFont
 
 from edgekit.records import BACKGROUND, LESION, Array, Box, Findings, Image, Mask, Organ
 
+Point = tuple[int, int]
+
 MIN_SIDE_PX, MAX_SIDE_PX = 800, 2400
 """The picture's long side is brought within these, so that its text is always legible."""
 
 _WHITE, _PALE, _INK, _BLUE = (255, 255, 255), (214, 208, 204), (30, 24, 20), (255, 200, 40)
-_LESION_TINT = 0.22
+_COST_OF_HIDING_A_TAG, _COST_OF_REACH = 20, 0.6  # against 1 for hiding an organ
 _FRACTION_BITS = 3  # of OpenCV's fixed-point coordinates
 
 
@@ -32,20 +35,30 @@ def annotate(image: Image, findings: Findings) -> Image:
     for box in findings.too_small:
         left, top, right, bottom = _scaled(box, scale)
         cv2.rectangle(picture, (left, top), (right, bottom), _PALE, 1, cv2.LINE_AA)
-    for organ in findings.organs:
-        _draw_mask(picture, organ.mask, _scaled(organ.window_xyxy, scale), line_px)
+    # What a tag should not hide: organs, and above all other tags.
+    occupied = np.zeros(picture.shape[:2], np.uint8)
+    anchors = [_draw_organ(picture, occupied, organ, scale, line_px) for organ in findings.organs]
 
-    boxes = [_scaled(organ.box_xyxy, scale) for organ in findings.organs]
-    typical_px = float(np.median([max(box[2] - box[0], box[3] - box[1]) for box in boxes])) if boxes else long_side
-    text_px = round(np.clip(typical_px / 11, max(11, long_side / 130), long_side / 45))
-    taken: list[Box] = []
-    for organ, box in zip(findings.organs, boxes, strict=True):
+    sides_px = [_long_side(organ.box_xyxy) * scale for organ in findings.organs]
+    typical_px = float(np.median(sides_px)) if sides_px else long_side
+    text_px = round(np.clip(typical_px / 12, max(11, long_side / 130), long_side / 45))
+    placed = []
+    for organ, anchor, side_px in zip(findings.organs, anchors, sides_px, strict=True):
         tag = _tag(f"{organ.severity_pct:.1f}%", organ.label or "", _explanation(organ), text_px)
-        _paste(picture, tag, box, taken)
+        tag = tag[: size[1], : size[0]]
+        left, top = _claim_place(occupied, tag, anchor, side_px)
+        _draw_pointer(picture, anchor, (left + tag.shape[1] // 2, top + tag.shape[0] // 2), line_px)
+        placed.append((tag, left, top))
     if not findings.organs:
         why = "too small to measure" if findings.too_small else "nothing found to measure"
-        _paste(picture, _tag("Unknown", why, None, text_px), (0, 0, *size), taken)
+        placed.append((_tag("Unknown", why, None, text_px), min(text_px, size[0] - 1), min(text_px, size[1] - 1)))
+    for tag, left, top in placed:
+        _paste(picture, tag, left, top)
     return picture
+
+
+def _long_side(box: Box) -> int:
+    return max(box[2] - box[0], box[3] - box[1])
 
 
 def _scaled(box: Box, scale: float) -> Box:
@@ -53,18 +66,21 @@ def _scaled(box: Box, scale: float) -> Box:
     return left, top, right, bottom
 
 
-def _draw_mask(picture: Image, mask: Mask, window: Box, line_px: int) -> None:
-    left, top, right, bottom = window
-    view = picture[top:bottom, left:right]
-    if view.size == 0:
-        return
-    outline, lesions = (_enlarged(part, view.shape[1], view.shape[0]) for part in (mask != BACKGROUND, mask == LESION))
-    tinted = cv2.addWeighted(view, 1 - _LESION_TINT, np.full_like(view, _BLUE), _LESION_TINT, 0)
-    np.copyto(view, tinted, where=lesions[..., None] > 0)
-    edge = _contours(outline, left, top)
-    cv2.polylines(picture, edge, True, _INK, line_px + 2, cv2.LINE_AA, _FRACTION_BITS)
-    cv2.polylines(picture, edge, True, _WHITE, line_px, cv2.LINE_AA, _FRACTION_BITS)
-    cv2.polylines(picture, _contours(lesions, left, top), True, _BLUE, max(1, line_px - 1), cv2.LINE_AA, _FRACTION_BITS)
+def _draw_organ(picture: Image, occupied: Mask, organ: Organ, scale: float, line_px: int) -> Point:
+    """Draws the outline and the lesions, and returns a point deep inside the organ."""
+    left, top, right, bottom = _scaled(organ.window_xyxy, scale)
+    window = occupied[top:bottom, left:right]
+    if window.size == 0:
+        return left, top
+    height, width = window.shape
+    tissue, lesions = (_enlarged(part, width, height) for part in (organ.mask != BACKGROUND, organ.mask == LESION))
+    window |= tissue
+    outline, rings = _contours(tissue, left, top), _contours(lesions, left, top)
+    # The dark edge lets the outline show on white paper too.
+    for lines, colour, thickness in ((outline, _INK, line_px + 2), (outline, _WHITE, line_px), (rings, _BLUE, line_px)):
+        cv2.polylines(picture, lines, True, colour, thickness, cv2.LINE_AA, _FRACTION_BITS)
+    x, y = cv2.minMaxLoc(cv2.distanceTransform(np.pad(tissue, 1), cv2.DIST_L2, 3))[3]
+    return left + x - 1, top + y - 1
 
 
 def _enlarged(part: Mask, width: int, height: int) -> Mask:
@@ -78,8 +94,9 @@ def _contours(part: Mask, left: int, top: int) -> list[Array]:
     lines = []
     for contour in contours:
         reach = min(6, len(contour) // 16)
-        smooth = np.mean([np.roll(contour, shift, axis=0) for shift in range(-reach, reach + 1)], axis=0)
-        lines.append(np.rint(smooth[:: max(1, reach // 2)] * (1 << _FRACTION_BITS)).astype(np.int32))
+        neighbours = np.arange(0, len(contour), max(1, reach // 2))[:, None] + np.arange(-reach, reach + 1)
+        smooth = contour[neighbours % len(contour)].mean(axis=1)
+        lines.append(np.rint(smooth * (1 << _FRACTION_BITS)).astype(np.int32))
     return lines
 
 
@@ -91,7 +108,7 @@ def _explanation(organ: Organ) -> Image:
     colours = cv2.applyColorMap(heat, cv2.COLORMAP_INFERNO)
     colours[organ.mask == BACKGROUND] = _INK
     left, top, right, bottom = organ.window_xyxy
-    longer = max(right - left, bottom - top)
+    longer = _long_side(organ.window_xyxy)
     width, height = max(1, side * (right - left) // longer), max(1, side * (bottom - top) // longer)
     square = np.full((side, side, 3), _INK, np.uint8)
     x, y = (side - width) // 2, (side - height) // 2
@@ -119,25 +136,36 @@ def _tag(headline: str, caption: str, thumbnail: Image | None, text_px: int) -> 
     return np.asarray(tag)
 
 
-def _paste(picture: Image, tag: Image, box: Box, taken: list[Box]) -> None:
-    """Puts a tag at the edge of its box, wherever it hides least of the tags before it."""
-    tag = tag[: picture.shape[0], : picture.shape[1]]
+def _claim_place(occupied: Mask, tag: Image, anchor: Point, organ_px: float) -> Point:
+    """The top left corner of the spot near an organ where its tag hides least."""
     height, width = tag.shape[:2]
-    left, top, right, bottom = box
-    places = []
-    for x in ((left + right - width) // 2, left, right - width):
-        for y in (top - height // 2, bottom - height // 2, (top + bottom - height) // 2):
-            x0, y0 = min(max(x, 0), picture.shape[1] - width), min(max(y, 0), picture.shape[0] - height)
-            places.append((x0, y0, x0 + width, y0 + height))
-    x0, y0, x1, y1 = min(places, key=lambda place: sum(_overlap(place, other) for other in taken))
-    taken.append((x0, y0, x1, y1))
+    margin = height // 8
+
+    def around(left: int, top: int) -> Mask:
+        return occupied[max(top - margin, 0) : top + height + margin, max(left - margin, 0) : left + width + margin]
+
+    costs: dict[Point, float] = {}
+    for reach in (0.3, 0.45, 0.6, 0.8, 1.0):
+        for angle in np.linspace(0, math.tau, 16, endpoint=False).tolist():
+            left = round(anchor[0] + math.sin(angle) * (reach * organ_px + width / 4) - width / 2)
+            top = round(anchor[1] - math.cos(angle) * (reach * organ_px + height / 4) - height / 2)
+            place = min(max(left, 0), occupied.shape[1] - width), min(max(top, 0), occupied.shape[0] - height)
+            costs.setdefault(place, cv2.mean(around(*place))[0] + _COST_OF_REACH * reach)
+    best = min(costs, key=costs.__getitem__)
+    around(*best)[:] = _COST_OF_HIDING_A_TAG
+    return best
+
+
+def _draw_pointer(picture: Image, anchor: Point, end: Point, line_px: int) -> None:
+    cv2.line(picture, anchor, end, _INK, line_px, cv2.LINE_AA)
+    cv2.circle(picture, anchor, 2 * line_px + 2, _INK, cv2.FILLED, cv2.LINE_AA)
+    cv2.circle(picture, anchor, line_px + 1, _WHITE, cv2.FILLED, cv2.LINE_AA)
+
+
+def _paste(picture: Image, tag: Image, left: int, top: int) -> None:
+    view = picture[top : top + tag.shape[0], left : left + tag.shape[1]]
+    height, width = view.shape[:2]
     shape = PIL.Image.new("L", (3 * width, 3 * height))  # drawn large and reduced, for smooth corners
-    ImageDraw.Draw(shape).rounded_rectangle((0, 0, 3 * width - 1, 3 * height - 1), 3 * height // 6, fill=240)
-    opacity = np.asarray(shape.reduce(3))[..., None] / 255
-    picture[y0:y1, x0:x1] = tag * opacity + picture[y0:y1, x0:x1] * (1 - opacity)
-
-
-def _overlap(one: Box, other: Box) -> int:
-    across = min(one[2], other[2]) - max(one[0], other[0])
-    down = min(one[3], other[3]) - max(one[1], other[1])
-    return max(across, 0) * max(down, 0)
+    ImageDraw.Draw(shape).rounded_rectangle((0, 0, 3 * width - 1, 3 * height - 1), height // 2, fill=255)
+    opacity = np.asarray(shape.reduce(3), np.float32) / 255
+    view[:] = cv2.blendLinear(tag[:height, :width], view, opacity, 1 - opacity)
