@@ -1,6 +1,5 @@
 """`edgekit inspect`."""
 
-import json
 from pathlib import Path
 
 import click
@@ -11,11 +10,13 @@ import click
 @click.option("--json", "as_json", is_flag=True, help="Print one JSON object.")
 def inspect(file: Path, as_json: bool) -> None:
     """Show what edgekit reads from a photo, video or position log."""
+    import msgspec
+
     from edgekit.sources.inspection import inspect_file
 
     facts = inspect_file(file)
     if as_json:
-        click.echo(json.dumps(facts))
+        click.echo(msgspec.json.encode(facts).decode())  # unlike json, it writes a logger's NaN as null
         return
     for key, value in facts.items():
         click.echo(f"{key:<16}{_spelled(value)}")

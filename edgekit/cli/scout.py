@@ -1,6 +1,7 @@
 """`edgekit scout`."""
 
 import json
+import os
 import sys
 from collections.abc import Iterator
 from contextlib import closing
@@ -94,6 +95,7 @@ def scout(
       edgekit scout photos/ -m coffee --annotated marked/
       edgekit scout clip.mp4 --gps track.nmea --video-start 2026-03-18T13:28:19Z
     """
+    os.environ.setdefault("OPENCV_LOG_LEVEL", "ERROR")  # its warning about a broken video blames the backend
     from edgekit.cli.progress import scouting_progress
     from edgekit.runtime.scout import Scout
     from edgekit.sources.clock import Clock

@@ -61,7 +61,7 @@ class Video:
     def frames(self, wanted: Callable[[int], bool] = lambda index: True) -> Iterator[Frame]:
         """Raises InputError after the last readable frame of a video that is cut short."""
         check_pixel_count(self.path, self.width, self.height)
-        count, latest_s = 0, 0.0
+        count, latest_s, latest_index = 0, 0.0, 0
         with closing(_Decoder(self.path)) as decoder:
             # Seeking is not exact in every container, so unwanted frames are decoded and passed over.
             while decoder.capture.grab():
@@ -69,27 +69,29 @@ class Video:
                 if count == 0:
                     first_s = time_s
                 time_s = round(time_s - first_s, 6)
+                if time_s > latest_s:
+                    latest_s, latest_index = time_s, count
                 if wanted(count):
                     decoded, image = decoder.capture.retrieve()
                     if not decoded:
                         break
-                    # A stream without timestamps reports 0 throughout.
-                    yield Frame(count, time_s if count == 0 or time_s > latest_s else None, image)
-                count, latest_s = count + 1, max(latest_s, time_s)
+                    # A frame without a timestamp reports 0.
+                    yield Frame(count, time_s if latest_index == count else None, image)
+                count += 1
         if count == 0:
             raise InputError(f"{self.path}: no frame can be decoded; the video is damaged or its codec unsupported")
-        if self._ended_early(count, latest_s):
+        if self._ended_early(count, latest_s / latest_index if latest_index else self._frame_s):
             raise InputError(
                 f"{self.path}: the video is damaged or cut short; "
                 f"only {count} frames ({latest_s:.1f} of {self.duration_s:.1f} s) can be read"
             )
 
-    def _ended_early(self, count: int, latest_s: float) -> bool:
+    def _ended_early(self, count: int, spacing_s: float) -> bool:
         if self.tags.cut_short:
             return True
         exact = self._counts_frames or self.tags.duration_s is not None
-        slack_s = 2.5 * self._frame_s + (0 if exact else _ESTIMATE_SLACK_S)
-        return count < self.frame_count and latest_s + slack_s < self.duration_s
+        slack_s = 1.5 * spacing_s + (0 if exact else _ESTIMATE_SLACK_S)
+        return count < self.frame_count and count * spacing_s + slack_s < self.duration_s
 
 
 class _Decoder:

@@ -105,8 +105,7 @@ class SurveyWriter:
 
     def set_capture(self, input_id: int, capture: Capture, track_id: int | None) -> None:
         self._sql.execute(
-            "UPDATE inputs SET start_utc = ?1, time_source = ?2, track_id = ?3 "
-            "WHERE input_id = ?4 AND (start_utc, time_source, track_id) IS NOT (?1, ?2, ?3)",
+            "UPDATE inputs SET start_utc = ?, time_source = ?, track_id = ? WHERE input_id = ?",
             (utc_text(capture.start_utc), capture.time_source, track_id, input_id),
         )
 
@@ -173,4 +172,5 @@ class SurveyWriter:
 
 def _stored_input(row: sqlite3.Row) -> StoredInput:
     values = {key.name: row[key.name] for key in fields(StoredInput)}
-    return StoredInput(**values | {"start_utc": parse_time(row["start_utc"]), "complete": bool(row["complete"])})
+    values |= {"start_utc": parse_time(row["start_utc"]), "complete": bool(row["complete"])}
+    return StoredInput(**values)

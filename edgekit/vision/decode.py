@@ -138,7 +138,8 @@ def _open_heic(path: Path, content: bytes) -> PIL.Image.Image:
         from pillow_heif.as_plugin import HeifImageFile
     except ImportError as error:
         raise InputError(f'{path}: HEIC photos need an extra: pip install "edgekit-scout[heic]"') from error
-    return HeifImageFile(io.BytesIO(content))  # turns the pixels and resets the orientation tag
+    # It turns the pixels and resets the orientation tag.
+    return HeifImageFile(io.BytesIO(content))  # type: ignore[no-untyped-call]
 
 
 def _exif(photo: PIL.Image.Image) -> PIL.Image.Exif:
