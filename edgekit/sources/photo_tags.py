@@ -28,8 +28,7 @@ class PhotoTags:
 
 def read_photo_tags(photo: PhotoFile) -> PhotoTags:
     gps = _directory(photo, IFD.GPSInfo)
-    xmp = photo.header.info.get("xmp") or b""
-    xmp = xmp if isinstance(xmp, str) else bytes(xmp).decode(errors="replace")
+    xmp = _xmp_text(photo.header.info.get("xmp"))
     position, position_source = None, None
     if _text(gps.get(GPS.GPSStatus)) == "V":  # the camera says that it repeats an old fix
         gps = {}
@@ -70,6 +69,12 @@ def _exif_position(gps: Mapping[int, Any]) -> Position | None:
         return _signed_position(gps[GPS.GPSLatitude], north_south, gps[GPS.GPSLongitude], east_west)
     except _BAD_TAG:
         return None
+
+
+def _xmp_text(packet: object) -> str:
+    if isinstance(packet, tuple) and packet:  # as some releases of Pillow give a TIFF's
+        packet = packet[0]
+    return packet.decode(errors="replace") if isinstance(packet, bytes) else _text(packet)
 
 
 def _xmp_value(xmp: str, name: str) -> str:
