@@ -18,6 +18,7 @@ from edgekit.records import Array
 
 MAX_UNPACKED_BYTES = 2 << 30
 SHIPPED = Path(__file__).with_name("models")
+SEEN_FILE = "seen-photos.txt"
 _MANIFEST = "manifest.json"
 # What zipfile and msgspec raise on damaged bytes.
 _DAMAGE = (zipfile.BadZipFile, zlib.error, msgspec.DecodeError, EOFError, ValueError, RuntimeError, OSError)
@@ -97,6 +98,10 @@ class Bundle:
 
     def calibration(self, network: Network) -> Calibration:
         return msgspec.json.decode(self.read(calibration_file(network)), type=Calibration)
+
+    def seen_photos(self) -> set[str]:
+        """The fingerprints of the photos that the model was trained or tuned on."""
+        return set(self.read(SEEN_FILE).decode().split())
 
     def reference(self, network: Network) -> dict[str, Array]:
         """Synthetic inputs (`levels`) and PyTorch's outputs for them, by name, against which a backend is checked."""

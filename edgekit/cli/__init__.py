@@ -5,7 +5,10 @@ from typing import Any
 import click
 
 from edgekit import __version__
+from edgekit.cli.bench import bench
 from edgekit.cli.demo import demo
+from edgekit.cli.evaluate import evaluate
+from edgekit.cli.export import export
 from edgekit.cli.inspect import inspect
 from edgekit.cli.scout import scout
 from edgekit.cli.train import train
@@ -32,3 +35,6 @@ main.add_command(demo)
 main.add_command(scout)
 main.add_command(inspect)
 main.add_command(train)
+main.add_command(export)
+main.add_command(evaluate)
+main.add_command(bench)

@@ -53,7 +53,7 @@ def _children(folder: Path) -> dict[str, Path]:
     return {child.name.lower(): child for child in sorted(folder.iterdir())}
 
 
-def _photos(folder: Path) -> list[Path]:
+def list_photos(folder: Path) -> list[Path]:
     return sorted(
         path
         for path in folder.rglob("*")
@@ -65,7 +65,7 @@ def _photos(folder: Path) -> list[Path]:
 def _read_part(root: Path, folder: Path, split: Split | None) -> list[_Entry]:
     children = _children(folder)
     base = children.get("images", folder)
-    photos = _photos(base)
+    photos = list_photos(base)
     rows = _rows_by_photo(children.get("labels.csv"), ["file"], folder, base, photos)
     box_rows = _rows_by_photo(children.get("boxes.csv"), ["file", *_BOX_COLUMNS], folder, base, photos)
     masks, instances = (_label_files(children.get(name), base, photos) for name in ("masks", "instances"))
@@ -116,7 +116,7 @@ def _label_files(folder: Path | None, base: Path, photos: list[Path]) -> dict[Pa
         return {}
     if base == folder.parent:
         raise DatasetError(f"{base}: has a {folder.name} folder, but no images folder beside it")
-    by_stem = {path.relative_to(folder).with_suffix("").as_posix().lower(): path for path in _photos(folder)}
+    by_stem = {path.relative_to(folder).with_suffix("").as_posix().lower(): path for path in list_photos(folder)}
     files = {}
     for photo in photos:
         stem = photo.relative_to(base).with_suffix("").as_posix()

@@ -1,5 +1,6 @@
 """A labelled photo. Data sets label different things, so every label may be absent."""
 
+import hashlib
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Literal
@@ -52,6 +53,9 @@ class Sample:
     @property
     def has_boxes(self) -> bool:
         return self.has_outline or self.boxes is not None
+
+    def fingerprint(self) -> str:
+        return hashlib.sha256(self.path.read_bytes()).hexdigest()[:12]
 
     def load(self, max_side_px: int | None = None) -> Labelled:
         image = read_image(self.path)

@@ -34,13 +34,13 @@ class Scout:
 
     def __init__(self, model: FilePath = "leaf", *, precision: Literal["auto", "int8", "float"] = "auto") -> None:
         self.bundle = Bundle.open(model if isinstance(model, str) else Path(model))
-        self._pipeline = Pipeline(self.bundle, precision)
+        self.pipeline = Pipeline(self.bundle, precision)
         manifest = self.bundle.manifest
         self.run = Run(
-            run_id=run_id_of(self.bundle.sha256, self._pipeline.settings),
+            run_id=run_id_of(self.bundle.sha256, self.pipeline.settings),
             model=storable(self.bundle.name),
             model_sha256=self.bundle.sha256,
-            settings=self._pipeline.settings,
+            settings=self.pipeline.settings,
             organ=manifest.organ,
             classes=list(manifest.classes),
             healthy_class=manifest.healthy_class,
@@ -54,7 +54,7 @@ class Scout:
         self.close()
 
     def close(self) -> None:
-        self._pipeline.close()
+        self.pipeline.close()
 
     def assess(self, image: FilePath | Array | PIL.Image.Image, *, bgr: bool = False) -> list[Observation]:
         """The rows of one picture, largest organ first; a single `unknown` row if it shows none. Writes nothing.
@@ -71,7 +71,7 @@ class Scout:
         else:
             pixels = from_pillow(image, IN_MEMORY) if isinstance(image, PIL.Image.Image) else _from_array(image, bgr)
             origin = FrameOrigin(self.run.run_id, IN_MEMORY, secrets.token_hex(), Geotag())
-        return origin.rows(self._pipeline.examine(pixels, spread=True), with_organs=True) or [origin.no_organ()]
+        return origin.rows(self.pipeline.examine(pixels, spread=True), with_organs=True) or [origin.no_organ()]
 
     def stream(
         self,
@@ -89,7 +89,7 @@ class Scout:
         A file that cannot be used becomes a `failed` row. `on_progress` is called from another thread.
         """
         return Batch(
-            self._pipeline,
+            self.pipeline,
             self.run,
             [Path(sources)] if isinstance(sources, str | PathLike) else [Path(source) for source in sources],
             Path(survey),

@@ -7,7 +7,7 @@ from torch import Tensor
 from torch.nn import functional as F
 
 from edgekit.training.assessor_examples import NO_CLASS
-from edgekit.vision.masks import CELL
+from edgekit.vision.masks import pack
 
 Batch = dict[str, Tensor]
 
@@ -33,18 +33,11 @@ def _generalised_iou(first: Tensor, second: Tensor) -> Tensor:
     return shared / union - (hull - union) / hull
 
 
-def packed(masks: Tensor) -> Tensor:
-    """N x H x W bytes as shares from 0 to 1, in the layout of the assessor's mask outputs."""
-    count, height, width = masks.shape
-    cells = masks.reshape(count, height // CELL, CELL, width // CELL, CELL).permute(0, 1, 3, 2, 4)
-    return cells.reshape(count, height // CELL, width // CELL, CELL * CELL) / 255
-
-
 def assessor_loss(outputs: Sequence[Tensor], batch: Batch, teacher: dict[str, Tensor]) -> Tensor:
     """`teacher` holds the starting model's logits for the masks that the data never labels, so that they are kept."""
     organ, lesion, classes = (output.float() for output in outputs)
-    organ_truth, organ_weight = packed(batch["organ"]), packed(batch["organ_weight"])
-    lesion_truth, lesion_weight = packed(batch["lesion"]), packed(batch["lesion_weight"])
+    organ_truth, organ_weight = pack(batch["organ"]) / 255, pack(batch["organ_weight"]) / 255
+    lesion_truth, lesion_weight = pack(batch["lesion"]) / 255, pack(batch["lesion_weight"]) / 255
     if "organ" in teacher:
         organ_truth, organ_weight = teacher["organ"].float().sigmoid(), torch.ones_like(organ)
     if "lesion" in teacher:

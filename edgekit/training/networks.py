@@ -100,7 +100,7 @@ class Assessor(nn.Module):
         symptoms = self.symptoms(coarse)
         # The maximum keeps one small spot from drowning in the mean.
         pooled = torch.cat([symptoms.mean((2, 3), keepdim=True), symptoms.amax((2, 3), keepdim=True)], 1)
-        classes = self.classes(F.dropout(pooled, 0.2, self.training)).flatten(1)
+        classes = self.classes(F.dropout(pooled, 0.2, self.training)).squeeze((2, 3))
         return self.organ(fine).permute(0, 2, 3, 1), self.lesion(fine).permute(0, 2, 3, 1), classes
 
 

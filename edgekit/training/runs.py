@@ -11,7 +11,7 @@ from torch import Tensor
 
 from edgekit.errors import TrainingError
 from edgekit.files import write_atomically
-from edgekit.manifest import Network
+from edgekit.manifest import NETWORKS, Network
 from edgekit.training.networks import Assessor, Finder
 from edgekit.training.recipe import Recipe
 
@@ -85,6 +85,20 @@ class Run:
             return safetensors.torch.load(path.read_bytes()), msgspec.json.decode(header, type=Progress)
         except (safetensors.SafetensorError, msgspec.DecodeError) as error:
             raise TrainingError(f"{path}: damaged checkpoint ({error})") from error
+
+    def unfinished(self) -> list[str]:
+        """A sentence for each network whose training was stopped early."""
+        planned = {network: getattr(self.plan.recipe, network).steps for network in NETWORKS}
+        done = {
+            network: self.load(network, "last")[1].step
+            for network in NETWORKS
+            if self.checkpoint(network, "last").exists()
+        }
+        return [
+            f"The {network}'s training stopped at step {step} of {planned[network]}; its best checkpoint so far is used."
+            for network, step in done.items()
+            if step < planned[network]
+        ]
 
     def best(self, network: Network) -> Finder | Assessor:
         module = build_network(self.plan.recipe, network, pretrained=False)

@@ -4,13 +4,15 @@ from collections.abc import Sequence
 from functools import partial
 from pathlib import Path
 
-import onnx
 import torch
 from torch import Tensor, nn
 from tqdm import tqdm
 
+from edgekit.backends.host import HostNetwork
+from edgekit.backends.onnx_runtime import bundle_network
 from edgekit.bundle import Bundle
 from edgekit.errors import TrainingError
+from edgekit.graphs.weights import stored_weights
 from edgekit.manifest import NETWORKS, Network
 from edgekit.records import Array, Image
 from edgekit.training.assessor_examples import AssessorExamples
@@ -39,7 +41,9 @@ def train(
     plan, origin = make_plan(corpus)
     corpus.recipe = plan.recipe
     # A bad label stops the run now, not an hour into it.
-    for sample in tqdm([*corpus.samples("train"), *corpus.samples("val")], "reading", unit="photo", disable=not progress):
+    for sample in tqdm(
+        [*corpus.samples("train"), *corpus.samples("val")], "reading", unit="photo", disable=not progress
+    ):
         corpus.load(sample)
     run = Run.begin(Path(run_folder), plan)
 
@@ -64,11 +68,11 @@ def train(
     return scores
 
 
-def locating_examples(corpus: Corpus, finder: nn.Module) -> AssessorExamples:
+def locating_examples(corpus: Corpus, finder: HostNetwork) -> AssessorExamples:
     """Examples in which a photo that has only a class is cropped around the organ that `finder` is surest of."""
 
     def locate(image: Image) -> Array | None:
-        found = find(as_host_network(finder), image, corpus.recipe.finder.size_px)
+        found = find(finder, image, corpus.recipe.finder.size_px)
         return found.boxes[0] if len(found) and found.scores[0] > 0.3 else None
 
     return AssessorExamples(corpus, locate)
@@ -78,7 +82,7 @@ def _assessor_task(module: nn.Module, corpus: Corpus, start: Bundle | None, devi
     examples, teacher, kept = AssessorExamples(corpus), None, []
     if start:
         samples = corpus.samples("train")
-        examples = locating_examples(corpus, _from_bundle(start, corpus.recipe, "finder"))
+        examples = locating_examples(corpus, bundle_network(start, "finder", "float"))
         labelled = {"organ": any(each.has_outline for each in samples), "lesion": any(each.mask for each in samples)}
         kept = [name for name, known in labelled.items() if not known]
         teacher = _from_bundle(start, corpus.recipe, "assessor").to(device) if kept else None
@@ -97,10 +101,9 @@ def _from_bundle(bundle: Bundle, recipe: Recipe, network: Network) -> nn.Module:
     """A bundle's float graph keeps PyTorch's names and its batch norms, so it doubles as a checkpoint."""
     module = build_network(recipe, network, pretrained=False)
     state = module.state_dict()
-    for stored in onnx.load_from_string(bundle.graph(network, "float")).graph.initializer:
-        name = stored.name.removesuffix(":fp16")
+    for name, value in stored_weights(bundle.graph(network, "float")).items():
         if name in state and (recipe.classes == bundle.manifest.classes or not name.startswith("classes.")):
-            state[name] = torch.tensor(onnx.numpy_helper.to_array(stored)).float()
+            state[name] = torch.tensor(value).float()
     module.load_state_dict(state)
     return module.eval()
 

@@ -1,21 +1,25 @@
 """Scores on the val split, by which the best checkpoint is chosen."""
 
 from collections.abc import Callable, Sequence
+from typing import TypeVar
 
 import numpy as np
 import torch
 from torch import nn
 
-from edgekit.backends.networks import HostNetwork, look
+from edgekit.backends.host import HostNetwork, look
 from edgekit.datasets.samples import Sample
 from edgekit.evaluation.boxes import AP_MIN_SCORE, BoxTally
 from edgekit.records import Array, Image
 from edgekit.runtime.finding import find_organs
 from edgekit.scoring.agreement import mean_of_known
+from edgekit.stopwatch import Stopwatch
 from edgekit.training.assessor_examples import NO_CLASS, AssessorExamples, teaches_assessor
 from edgekit.training.corpus import Corpus, Pack
 from edgekit.vision.detections import Detections
 from edgekit.vision.masks import unpack
+
+T = TypeVar("T")
 
 MAX_PHOTOS_PER_PACK = 200
 
@@ -26,14 +30,15 @@ def as_host_network(module: nn.Module) -> HostNetwork:
             outputs = module(torch.from_numpy(levels).to(next(module.parameters()).device))
         return [output.contiguous().cpu().numpy() for output in outputs]
 
-    return run
+    return HostNetwork(run, "pytorch")
 
 
 def find(finder: HostNetwork, image: Image, size_px: int) -> Detections:
-    return find_organs(lambda px: look(finder, image, px, AP_MIN_SCORE), image.shape[1], image.shape[0], size_px)
+    height, width = image.shape[:2]
+    return find_organs(lambda px: look(finder, image, px, AP_MIN_SCORE, Stopwatch()), width, height, size_px)
 
 
-def spread_over(samples: Sequence[Sample], count: int) -> list[Sample]:
+def spread_over(samples: Sequence[T], count: int) -> list[T]:
     """At most `count`, evenly spaced, since samples come sorted by class."""
     return [samples[index] for index in np.linspace(0, len(samples) - 1, min(count, len(samples))).astype(int)]
 
@@ -68,7 +73,7 @@ def assessor_score(assessor: HostNetwork, corpus: Corpus, examples: AssessorExam
         hits, chances = np.zeros((2, 3))
         for sample in val_samples(pack, teaches_assessor) if pack.source.assessor != 0 else []:
             example = examples.plain(sample)
-            *masks, classes = assessor(example["levels"][None])
+            *masks, classes = assessor.run(example["levels"][None])
             for index, name in enumerate(("organ", "lesion") if sample.mask else ("organ",)):
                 known = example[f"{name}_weight"] > 127
                 found, truth = unpack(masks[index][0] > 0).view(bool)[known], example[name][known] > 127

@@ -25,14 +25,14 @@ INPUT_SCALE = 1 / 32
 _LOG_LEVELS = LEVELS_PER_LOG * np.log(np.arange(256) + BLACK_OFFSET)
 
 
-def window_around(box: Array | Box, width: int, height: int) -> Box:
+def organ_window(box: Array | Box, width: int, height: int, size_px: int) -> Box:
     """The part of a frame that the assessor sees for one box. It stays inside the frame, so nothing is padded."""
     left, top, right, bottom = (float(edge) for edge in box)
     wide, tall = (right - left) * (1 + 2 * MARGIN), (bottom - top) * (1 + 2 * MARGIN)
     wide, tall = max(wide, tall / MAX_STRETCH), max(tall, wide / MAX_STRETCH)
     x0, x1 = _span((left + right) / 2, wide, width)
     y0, y1 = _span((top + bottom) / 2, tall, height)
-    return x0, y0, x1, y1
+    return fit_window((x0, y0, x1, y1), (size_px, size_px))
 
 
 def _span(centre: float, length: float, limit: int) -> tuple[int, int]:
@@ -70,7 +70,7 @@ def crop(image: Image, window: Box, size_wh: tuple[int, int]) -> Image:
 
 def crop_organ(image: Image, box: Array | Box, size_px: int) -> tuple[Image, Box]:
     """The assessor's square picture of a box, and the window that it covers."""
-    window = fit_window(window_around(box, image.shape[1], image.shape[0]), (size_px, size_px))
+    window = organ_window(box, image.shape[1], image.shape[0], size_px)
     return crop(image, window, (size_px, size_px)), window
 
 

@@ -1,9 +1,13 @@
 """From the assessor's logits to a mask, and what is measured on it."""
 
+from typing import Any, TypeVar
+
 import cv2
 import numpy as np
 
 from edgekit.records import HEALTHY, LESION, Array, Mask
+
+Packable = TypeVar("Packable", bound=Any)
 
 CELL = 4
 """Both networks answer once per square of this many pixels a side."""
@@ -17,6 +21,13 @@ def unpack(cells: Mask) -> Mask:
     # A cell's row of four bytes moves as one word.
     words = np.ascontiguousarray(cells).view(np.uint32).transpose(0, 2, 1)
     return np.ascontiguousarray(words).view(np.uint8).reshape(rows * CELL, columns * CELL)
+
+
+def pack(masks: Packable) -> Packable:
+    """The reverse of `unpack`, for a NumPy array or a tensor, over its last two axes."""
+    *lead, height, width = masks.shape
+    rows, columns = height // CELL, width // CELL
+    return masks.reshape(*lead, rows, CELL, columns, CELL).swapaxes(-3, -2).reshape(*lead, rows, columns, CELL * CELL)
 
 
 def decode_mask(organ_logits: Array, lesion_logits: Array, lesion_threshold: float) -> Mask:

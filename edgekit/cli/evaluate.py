@@ -1,0 +1,60 @@
+"""`edgekit evaluate`."""
+
+import sys
+from collections.abc import Iterator
+from pathlib import Path
+from typing import TYPE_CHECKING, Literal
+
+import click
+
+from edgekit.cli.options import json_option, precision_option
+from edgekit.cli.tables import figure, table
+
+if TYPE_CHECKING:
+    from edgekit.evaluation.accuracy import Accuracy
+
+
+@click.command()
+@click.argument("model")
+@click.argument("data", type=click.Path(exists=True, file_okay=False, path_type=Path))
+@click.option("--split", type=click.Choice(["test", "val", "train", "all"]), help="[default: test, or else all unseen]")
+@precision_option
+@json_option
+def evaluate(
+    model: str,
+    data: Path,
+    split: Literal["test", "val", "train", "all"] | None,
+    precision: Literal["auto", "int8", "float"],
+    as_json: bool,
+) -> None:
+    """Score MODEL on the labelled photos in DATA, through the same runtime that scouts."""
+    import msgspec
+
+    from edgekit.evaluation import accuracy
+
+    result = accuracy.evaluate(model, data, split=split, precision=precision, progress=sys.stderr.isatty())
+    click.echo(msgspec.json.encode(result) if as_json else "\n\n".join(_sections(result)))
+    for line in (*result.notes, *result.failed):
+        click.echo(line, err=True)
+    if result.failed:
+        sys.exit(1)
+
+
+def _sections(result: "Accuracy") -> Iterator[str]:
+    yield table(
+        [
+            ["photos", result.photos],
+            ["with no organ found", figure(result.no_organ_share, ".1%")],
+            [f"accuracy ({result.labelled_photos} photos)", figure(result.accuracy, ".1%")],
+            [f"severity CCC ({result.severity_photos} photos)", figure(result.severity_ccc)],
+            ["severity error, points", figure(result.severity_mae, ".2f")],
+            ["severity bias, points", figure(result.severity_bias, "+.2f")],
+            ["box AP50", figure(result.box_ap50)],
+        ]
+    )
+    if any(iou is not None for iou in result.iou.values()):
+        regions = [[region, figure(iou), figure(result.dice[region])] for region, iou in result.iou.items()]
+        yield table([["", "IoU", "Dice"], *regions, ["mean", figure(result.mean_iou), figure(result.mean_dice)]])
+    if result.labelled_photos:
+        rows = [[name, *row] for name, row in zip(result.classes, result.confusion, strict=True)]
+        yield table([["true \\ given", *result.classes, "no organ"], *rows])

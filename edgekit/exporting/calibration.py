@@ -1,0 +1,75 @@
+"""What export measures on real photos: INT8 ranges, and the thresholds of the finder and the lesion mask."""
+
+from collections.abc import Iterable, Sequence
+
+import numpy as np
+from onnx import ModelProto
+
+from edgekit.backends.host import HostNetwork
+from edgekit.backends.onnx_runtime import onnx_network
+from edgekit.bundle import Ranges
+from edgekit.graphs.editing import with_outputs
+from edgekit.graphs.first_layer import first_convolution
+from edgekit.graphs.quantize import quantized_tensors
+from edgekit.records import Array, Image
+from edgekit.scoring.agreement import concordance
+from edgekit.training.assessor_examples import AssessorExamples
+from edgekit.training.corpus import Corpus
+from edgekit.training.validation import tally_boxes, val_samples
+from edgekit.vision.masks import pack
+
+RANGE_QUANTILE = 0.98
+"""Of the photos' extremes, so that one odd photo does not coarsen the steps for all."""
+LOGIT_LIMIT = 8.0
+"""Logits further out decide nothing more, and would coarsen the steps near the threshold."""
+_SCORES = np.arange(0.3, 0.61, 0.02)
+_LESION_THRESHOLDS = np.arange(-1.5, 1.51, 0.125)
+
+
+def measure_ranges(model: ModelProto, inputs: Iterable[Image]) -> Ranges:
+    names = list(dict.fromkeys([first_convolution(model).input[0], *quantized_tensors(model)]))
+    probe = onnx_network(with_outputs(model, names).SerializeToString(), "probe")
+    extremes = np.array([[(each.min(), each.max()) for each in probe.run(levels[None])] for levels in inputs])
+    lows = np.quantile(extremes[..., 0], 1 - RANGE_QUANTILE, axis=0)
+    highs = np.quantile(extremes[..., 1], RANGE_QUANTILE, axis=0)
+    ranges = {name: (float(low), float(high)) for name, low, high in zip(names, lows, highs, strict=True)}
+    for node in model.graph.node:
+        if node.output[0] in ("centres", "organ", "lesion"):
+            low, high = ranges[node.input[0]]
+            ranges[node.input[0]] = max(low, -LOGIT_LIMIT), min(high, LOGIT_LIMIT)
+    return ranges
+
+
+def tune_min_score(finder: HostNetwork, corpus: Corpus) -> float:
+    """The score from which a box counts: the lowest whose mean F1 on the val split is within 0.005 of the best.
+
+    Of equals the lowest, because the doubtful leaves are often the worst diseased ones.
+    """
+    f1 = np.mean([tally.f1(_SCORES) for tally in tally_boxes(finder, corpus)] or [np.zeros(len(_SCORES))], axis=0)
+    return round(float(_SCORES[np.argmax(f1 >= f1.max() - 0.005)]), 2)
+
+
+def tune_lesion_threshold(assessor: HostNetwork, corpus: Corpus, examples: AssessorExamples, default: float) -> float:
+    """The lesion logit with the best sum of lesion IoU and severity concordance on the val split, over the packs."""
+    merit = np.zeros(len(_LESION_THRESHOLDS))
+    for each_pack in corpus.packs:
+        samples = val_samples(each_pack, lambda sample: bool(sample.mask) and not sample.lesions_only)
+        if rows := [_lesion_counts(assessor, examples.plain(sample)) for sample in samples]:
+            merit += len(rows) * _merits(rows)
+    return float(_LESION_THRESHOLDS[np.argmax(merit - 1e-6 * np.abs(_LESION_THRESHOLDS - default))])
+
+
+def _lesion_counts(assessor: HostNetwork, example: dict[str, Array]) -> Array:
+    """Per threshold: pixels found and true, found or true; then the severity found, and the true one."""
+    organ, lesion, *_ = (output[0] for output in assessor.run(example["levels"][None]))
+    found = (lesion > _LESION_THRESHOLDS[:, None, None, None]) & (organ > 0)
+    truth = pack(example["lesion"]) > 127
+    counts = [each.sum(axis=(1, 2, 3)) for each in (found & truth, found | truth, found)]
+    true_share = example["lesion"].sum() / max(example["organ"].sum(), 1)
+    return np.array([*counts[:2], counts[2] / max((organ > 0).sum(), 1), np.full(len(found), true_share)])
+
+
+def _merits(rows: Sequence[Array]) -> Array:
+    shared, either, found, true = np.transpose(rows, (1, 2, 0))
+    agreement = [concordance(first, second) or 0 for first, second in zip(found, true, strict=True)]
+    return np.asarray(shared.sum(axis=1) / np.maximum(either.sum(axis=1), 1) + agreement)

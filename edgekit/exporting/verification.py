@@ -1,0 +1,81 @@
+"""Holding every graph to PyTorch on validation data, and repairing an INT8 graph that falls short."""
+
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+
+import numpy as np
+from onnx import ModelProto
+
+from edgekit.backends.host import HostNetwork
+from edgekit.backends.onnx_runtime import onnx_network
+from edgekit.bundle import Calibration
+from edgekit.evaluation.accuracy import Accuracy
+from edgekit.graphs.quantize import quantizable_layers, quantize_for_cpu
+from edgekit.manifest import Network
+from edgekit.records import Image
+
+FIGURES = ("accuracy", "severity_ccc", "mean_iou", "box_ap50")
+MAX_LOSS = 0.01
+"""Of any of FIGURES, against PyTorch."""
+MAX_FLOAT_ERROR = 0.03
+"""FP16 kernels alone give about a tenth of this."""
+_FLOAT_SHARES = (0, 1 / 32, 1 / 8, 1 / 2)
+
+
+def losses(truth: Accuracy, candidate: Accuracy, max_loss: float = MAX_LOSS) -> list[str]:
+    """Each figure that fell too far, in words."""
+    pairs = [(name, getattr(truth, name), getattr(candidate, name)) for name in FIGURES]
+    return [
+        f"{name} fell from {before:.3f} to {after or 0:.3f}"
+        for name, before, after in pairs
+        if before is not None and before - (after or 0) > max_loss + 1e-9
+    ]
+
+
+def relative_error(truth: HostNetwork, candidate: HostNetwork, inputs: Sequence[Image], outputs: int) -> float:
+    """The RMS error of the first `outputs` outputs, each relative to its size, at its worst."""
+    error, size = np.zeros((2, outputs))
+    for levels in inputs:
+        answers = zip(range(outputs), truth.run(levels[None]), candidate.run(levels[None]), strict=False)
+        for index, expected, given in answers:
+            # Far from the threshold, logits are cut off by design.
+            expected, given = expected.clip(-6, 6), given.clip(-6, 6)
+            error[index] += np.square(expected - given).mean()
+            size[index] += np.square(expected).mean() + 0.01
+    return float(np.sqrt(error / size).max())
+
+
+@dataclass(frozen=True)
+class Quantizer:
+    """One network's INT8 graphs, with more or fewer layers left in float."""
+
+    network: Network
+    model: ModelProto
+    calibration: Calibration
+    probes: Sequence[Image]
+
+    def graph(self, float_layers: Sequence[str] = ()) -> bytes:
+        calibration = Calibration(self.calibration.ranges, tuple(float_layers))
+        return quantize_for_cpu(self.model, calibration, features=self.network == "assessor").SerializeToString()
+
+    def by_sensitivity(self) -> list[str]:
+        """Layers by the error that each causes when it alone is INT8, worst first."""
+        layers = [layer.output[0] for layer in quantizable_layers(self.model)]
+        truth, outputs = onnx_network(self.model.SerializeToString(), "float"), len(self.model.graph.output)
+
+        def error(layer: str) -> float:
+            alone = onnx_network(self.graph([other for other in layers if other != layer]), "int8")
+            return relative_error(truth, alone, self.probes, outputs)
+
+        return sorted(layers, key=error, reverse=True)
+
+    def repair(self, passes: Callable[[HostNetwork], bool]) -> tuple[str, ...] | None:
+        """The fewest sensitive layers to leave in float for the graph to pass; None if half of them is not enough."""
+        ranked: list[str] = []
+        for share in _FLOAT_SHARES:
+            if share and not ranked:
+                ranked = self.by_sensitivity()
+            float_layers = tuple(ranked[: int(np.ceil(share * len(ranked)))])
+            if passes(onnx_network(self.graph(float_layers), "int8")):
+                return float_layers
+        return None

@@ -1,0 +1,127 @@
+"""One frame in, its measured organs out."""
+
+from collections.abc import Sequence
+from concurrent.futures import ThreadPoolExecutor
+from typing import Any, Literal
+
+import numpy as np
+
+from edgekit.backends.interface import Assessment, Backend
+from edgekit.backends.onnx_runtime import cpu_backend
+from edgekit.bundle import Bundle
+from edgekit.manifest import Manifest, Precision
+from edgekit.records import Array, Box, Findings, Image, Organ
+from edgekit.runtime.finding import find_organs
+from edgekit.scoring.scales import grade
+from edgekit.stopwatch import Stopwatch
+from edgekit.vision.boxes import long_sides
+from edgekit.vision.cores import usable_cores
+from edgekit.vision.crops import organ_window
+from edgekit.vision.detections import Detections
+from edgekit.vision.masks import count_lesions, severity_pct
+
+MIN_TISSUE_SHARE = 0.03
+"""Of a crop. With less, the assessor does not see the organ that the finder reported."""
+MIN_CLOSE_UP_SHARE = 0.3
+"""Of a frame in which the finder saw nothing, for it to count as a close-up of one organ."""
+
+
+class Examiner:
+    """Finds and measures organs with a given backend. Safe to call from several threads."""
+
+    def __init__(self, manifest: Manifest, backend: Backend) -> None:
+        self.manifest, self.backend = manifest, backend
+        self._cores = usable_cores()
+        self._pool = ThreadPoolExecutor(max(1, self._cores - 1), "edgekit-organs")
+
+    def close(self) -> None:
+        self._pool.shutdown()
+        self.backend.close()
+
+    def find(self, image: Image, min_score: float, watch: Stopwatch | None = None) -> Detections:
+        watch = watch or Stopwatch()
+
+        def look(long_side_px: int) -> Detections:
+            found = self.backend.look(image, long_side_px, min_score, watch)
+            watch.lap("boxes")
+            return found
+
+        return find_organs(look, image.shape[1], image.shape[0], self.manifest.finder.size_px)
+
+    def examine(self, image: Image, *, spread: bool = False, watch: Stopwatch | None = None) -> Findings:
+        """With `spread`, the frame's organs are shared over the cores, and `watch` sees only this thread's."""
+        watch = watch or Stopwatch()
+        height, width = image.shape[:2]
+        found = self.find(image, self.manifest.finder.min_score, watch)
+        enough = long_sides(found.boxes) >= self.manifest.assessor.min_organ_px
+        organs = self._measure(image, found[enough], MIN_TISSUE_SHARE, self._cores if spread else 1, watch)
+        if not len(found) and min(width, height) >= self.manifest.assessor.min_organ_px:
+            # A leaf that overflows the frame shows the finder no outline.
+            frame = Detections(np.array([[0, 0, width, height]], np.float32), np.zeros(1))
+            organs = self._measure(image, frame, MIN_CLOSE_UP_SHARE, 1, watch)
+        organs.sort(key=lambda organ: -organ.area_px)
+        return Findings(organs, [_whole_pixels(box) for box in found.boxes[~enough]], found.capped)
+
+    def _measure(
+        self, image: Image, found: Detections, min_share: float, threads: int, watch: Stopwatch
+    ) -> list[Organ]:
+        def measure(part: Sequence[int], watch: Stopwatch) -> list[Organ]:
+            size_px = self.manifest.assessor.size_px
+            windows = [organ_window(found.boxes[index], image.shape[1], image.shape[0], size_px) for index in part]
+            assessments = self.backend.assess(image, windows, watch)
+            organs = [
+                self._organ(found.boxes[index], float(found.scores[index]), window, assessment, min_share)
+                for index, window, assessment in zip(part, windows, assessments, strict=True)
+            ]
+            watch.lap("measure")
+            return [organ for organ in organs if organ]
+
+        own, *shared = np.array_split(np.arange(len(found)), max(1, min(threads, len(found))))
+        jobs = [self._pool.submit(measure, part.tolist(), Stopwatch()) for part in shared]
+        return measure(own.tolist(), watch) + [organ for job in jobs for organ in job.result()]
+
+    def _organ(self, box: Array, score: float, window: Box, seen: Assessment, min_share: float) -> Organ | None:
+        share = np.count_nonzero(seen.mask) / seen.mask.size
+        severity = severity_pct(seen.mask)
+        if severity is None or share < min_share:
+            return None
+        odds = np.exp(seen.class_logits - seen.class_logits.max())
+        left, top, right, bottom = window
+        return Organ(
+            box_xyxy=_whole_pixels(box),
+            window_xyxy=window,
+            finder_score=score,
+            label=self.manifest.classes[odds.argmax()],
+            confidence=float(1 / odds.sum()),
+            severity_pct=severity,
+            score=grade(self.manifest.scale, severity),
+            lesion_count=count_lesions(seen.mask) if severity else 0,
+            area_px=round(share * (right - left) * (bottom - top)),
+            crop=seen.crop,
+            mask=seen.mask,
+            explanation=seen.explanation,
+        )
+
+
+class Pipeline(Examiner):
+    """A bundle, loaded and ready. `auto` takes INT8 for each network that export found it good for."""
+
+    def __init__(self, bundle: Bundle, precision: Precision | Literal["auto"] = "auto") -> None:
+        super().__init__(bundle.manifest, cpu_backend(bundle, precision))
+        self.bundle = bundle
+
+    def __enter__(self) -> "Pipeline":
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        self.close()
+
+    @property
+    def settings(self) -> dict[str, Any]:
+        """All that affects results, beside the bundle itself."""
+        return dict(self.backend.description)
+
+
+def _whole_pixels(box: Array) -> Box:
+    left, top, right, bottom = (round(edge) for edge in box.tolist())
+    return left, top, right, bottom

@@ -1,0 +1,16 @@
+"""Time spent in each stage of a frame."""
+
+from collections import defaultdict
+from time import perf_counter
+
+
+class Stopwatch:
+    def __init__(self) -> None:
+        self.seconds: dict[str, float] = defaultdict(float)
+        self._last = perf_counter()
+
+    def lap(self, stage: str) -> None:
+        """Book the time since the last lap to this stage."""
+        now = perf_counter()
+        self.seconds[stage] += now - self._last
+        self._last = now
