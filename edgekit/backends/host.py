@@ -1,18 +1,19 @@
 """The backend that crops and explains on the CPU, around any pair of networks: ONNX Runtime's, or PyTorch's."""
 
 from collections.abc import Callable, Sequence
+from contextlib import AbstractContextManager, nullcontext
 from dataclasses import dataclass
 
 import numpy as np
 
-from edgekit.backends.interface import Assessment
+from edgekit.backends.interface import Assessment, Frame
 from edgekit.manifest import AssessorSpec
 from edgekit.records import Array, Box, Image
 from edgekit.stopwatch import Stopwatch
 from edgekit.vision.crops import crop, crop_frame, to_levels
 from edgekit.vision.detections import Detections, decode_detections
 from edgekit.vision.explanation import Explainer
-from edgekit.vision.masks import decode_mask
+from edgekit.vision.masks import decode_mask, severity_pct
 from edgekit.vision.steps import Steps
 
 
@@ -35,6 +36,8 @@ def look(finder: HostNetwork, image: Image, long_side_px: int, min_score: float,
 
 
 class HostBackend:
+    batches = False
+
     def __init__(self, finder: HostNetwork, assessor: HostNetwork, spec: AssessorSpec) -> None:
         self._finder, self._assessor, self._spec = finder, assessor, spec
         settings = spec.explanation
@@ -45,6 +48,9 @@ class HostBackend:
     @property
     def description(self) -> dict[str, str]:
         return {"backend": "cpu", "finder": self._finder.name, "assessor": self._assessor.name}
+
+    def hold(self, image: Image, watch: Stopwatch) -> AbstractContextManager[Frame]:
+        return nullcontext(HostFrame(self, image))
 
     def look(self, image: Image, long_side_px: int, min_score: float, watch: Stopwatch) -> Detections:
         return look(self._finder, image, long_side_px, min_score, watch)
@@ -61,8 +67,21 @@ class HostBackend:
             watch.lap("assessor")
             explanation = self._explain(features[0], mask, int(classes.argmax()))
             watch.lap("explanation")
-            assessments.append(Assessment(pixels, mask, classes[0], explanation))
+            tissue_px = int(np.count_nonzero(mask))
+            assessments.append(Assessment(pixels, mask, classes[0], explanation, tissue_px, severity_pct(mask)))
         return assessments
 
     def close(self) -> None:
         """It holds nothing that the garbage collector does not free."""
+
+
+@dataclass(frozen=True)
+class HostFrame:
+    backend: HostBackend
+    image: Image
+
+    def look(self, long_side_px: int, min_score: float, watch: Stopwatch) -> Detections:
+        return self.backend.look(self.image, long_side_px, min_score, watch)
+
+    def assess(self, windows: Sequence[Box], watch: Stopwatch) -> list[Assessment]:
+        return self.backend.assess(self.image, windows, watch)

@@ -6,7 +6,7 @@ from typing import Any, Literal
 
 import numpy as np
 
-from edgekit.backends.interface import Assessment, Backend
+from edgekit.backends.interface import Assessment, Backend, Frame
 from edgekit.backends.onnx_runtime import cpu_backend
 from edgekit.bundle import Bundle
 from edgekit.manifest import Manifest, Precision
@@ -18,7 +18,7 @@ from edgekit.vision.boxes import long_sides
 from edgekit.vision.cores import usable_cores
 from edgekit.vision.crops import organ_window
 from edgekit.vision.detections import Detections
-from edgekit.vision.masks import count_lesions, severity_pct
+from edgekit.vision.masks import count_lesions
 
 MIN_TISSUE_SHARE = 0.03
 """Of a crop. With less, the assessor does not see the organ that the finder reported."""
@@ -40,35 +40,45 @@ class Examiner:
 
     def find(self, image: Image, min_score: float, watch: Stopwatch | None = None) -> Detections:
         watch = watch or Stopwatch()
-
-        def look(long_side_px: int) -> Detections:
-            found = self.backend.look(image, long_side_px, min_score, watch)
-            watch.lap("boxes")
-            return found
-
-        return find_organs(look, image.shape[1], image.shape[0], self.manifest.finder.size_px)
+        with self.backend.hold(image, watch) as frame:
+            return self._find(frame, (image.shape[1], image.shape[0]), min_score, watch)
 
     def examine(self, image: Image, *, spread: bool = False, watch: Stopwatch | None = None) -> Findings:
-        """With `spread`, the frame's organs are shared over the cores, and `watch` sees only this thread's."""
+        """With `spread`, a CPU shares the frame's organs over the cores, and `watch` sees only this thread's."""
         watch = watch or Stopwatch()
-        height, width = image.shape[:2]
-        found = self.find(image, self.manifest.finder.min_score, watch)
-        enough = long_sides(found.boxes) >= self.manifest.assessor.min_organ_px
-        organs = self._measure(image, found[enough], MIN_TISSUE_SHARE, self._cores if spread else 1, watch)
-        if not len(found) and min(width, height) >= self.manifest.assessor.min_organ_px:
-            # A leaf that overflows the frame shows the finder no outline.
-            frame = Detections(np.array([[0, 0, width, height]], np.float32), np.zeros(1))
-            organs = self._measure(image, frame, MIN_CLOSE_UP_SHARE, 1, watch)
+        size_wh = image.shape[1], image.shape[0]
+        threads = self._cores if spread and not self.backend.batches else 1
+        with self.backend.hold(image, watch) as frame:
+            found = self._find(frame, size_wh, self.manifest.finder.min_score, watch)
+            enough = long_sides(found.boxes) >= self.manifest.assessor.min_organ_px
+            organs = self._measure(frame, size_wh, found[enough], MIN_TISSUE_SHARE, threads, watch)
+            if not len(found) and min(size_wh) >= self.manifest.assessor.min_organ_px:
+                # A leaf that overflows the frame shows the finder no outline.
+                whole = Detections(np.array([[0, 0, *size_wh]], np.float32), np.zeros(1))
+                organs = self._measure(frame, size_wh, whole, MIN_CLOSE_UP_SHARE, 1, watch)
         organs.sort(key=lambda organ: -organ.area_px)
         return Findings(organs, [_whole_pixels(box) for box in found.boxes[~enough]], found.capped)
 
+    def _find(self, frame: Frame, size_wh: tuple[int, int], min_score: float, watch: Stopwatch) -> Detections:
+        def look(long_side_px: int) -> Detections:
+            found = frame.look(long_side_px, min_score, watch)
+            watch.lap("boxes")
+            return found
+
+        return find_organs(look, *size_wh, self.manifest.finder.size_px)
+
     def _measure(
-        self, image: Image, found: Detections, min_share: float, threads: int, watch: Stopwatch
+        self,
+        frame: Frame,
+        size_wh: tuple[int, int],
+        found: Detections,
+        min_share: float,
+        threads: int,
+        watch: Stopwatch,
     ) -> list[Organ]:
         def measure(part: Sequence[int], watch: Stopwatch) -> list[Organ]:
-            size_px = self.manifest.assessor.size_px
-            windows = [organ_window(found.boxes[index], image.shape[1], image.shape[0], size_px) for index in part]
-            assessments = self.backend.assess(image, windows, watch)
+            windows = [organ_window(found.boxes[index], *size_wh, self.manifest.assessor.size_px) for index in part]
+            assessments = frame.assess(windows, watch)
             organs = [
                 self._organ(found.boxes[index], float(found.scores[index]), window, assessment, min_share)
                 for index, window, assessment in zip(part, windows, assessments, strict=True)
@@ -81,8 +91,8 @@ class Examiner:
         return measure(own.tolist(), watch) + [organ for job in jobs for organ in job.result()]
 
     def _organ(self, box: Array, score: float, window: Box, seen: Assessment, min_share: float) -> Organ | None:
-        share = np.count_nonzero(seen.mask) / seen.mask.size
-        severity = severity_pct(seen.mask)
+        share = seen.tissue_px / seen.mask.size
+        severity = seen.severity_pct
         if severity is None or share < min_share:
             return None
         odds = np.exp(seen.class_logits - seen.class_logits.max())
