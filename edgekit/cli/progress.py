@@ -2,10 +2,13 @@
 
 import logging
 import sys
+import time
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 
 from tqdm import tqdm
+
+_LOG_LINE_EVERY_S = 3  # in a log file, plain lines stand in for the bar, which would garble the messages
 
 
 class _AboveTheBar(logging.Handler):
@@ -16,12 +19,16 @@ class _AboveTheBar(logging.Handler):
 @contextmanager
 def scouting_progress() -> Iterator[Callable[[int, int], None]]:
     """An `on_progress` for `Scout.stream` that draws a bar on stderr, with the library's messages above it."""
-    pace_s = 0.1 if sys.stderr.isatty() else 5  # in a log file, a bar redrawn often would bury the messages
-    bar = tqdm(desc="Scouting", unit=" frames", leave=False, mininterval=pace_s, miniters=1)
+    bar = tqdm(desc="Scouting", unit=" frames", leave=False, miniters=1, disable=not sys.stderr.isatty())
+    last_line = time.monotonic()
 
     def show(done: int, total: int) -> None:
+        nonlocal last_line
         bar.total = total
         bar.update(done - bar.n)
+        if bar.disable and time.monotonic() - last_line >= _LOG_LINE_EVERY_S:
+            last_line = time.monotonic()
+            print(f"Scouting: {done}/{total}", file=sys.stderr)
 
     logger, handler = logging.getLogger("edgekit"), _AboveTheBar()
     level = logger.level

@@ -26,7 +26,7 @@ def video_warning(source: str, capture: Capture, duration_s: float, track: Track
     covers = f"{track.source} covers {_range(first, last)}"
     if capture.start_utc is None:
         return (
-            f"{source} lasts {duration_s:.1f} s but has no start time, so its rows get no position; {covers}. "
+            f"{source} lasts {duration_s:.2f} s but has no start time, so its rows get no position; {covers}. "
             f"Give --video-start TIME, or '--video-start track' if both began together. {_AGAIN}"
         )
     start, end = capture.start_utc, capture.start_utc + timedelta(seconds=duration_s)

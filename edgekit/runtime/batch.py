@@ -23,7 +23,7 @@ from edgekit.survey.runs import Run
 from edgekit.survey.writer import SurveyWriter
 from edgekit.vision.cores import usable_cores
 
-MAX_WORKERS = 8  # each holds a frame and the networks' working memory
+MAX_WORKERS = 6  # each adds about 22 MB on 1080p video, and the whole must stay under 400 MB
 
 Progress = Callable[[int, int], None]
 """Takes the steps done and the steps known of. A step is a file or a video frame."""
