@@ -7,6 +7,7 @@ from collections.abc import Callable, Generator, Iterator, Sequence
 from contextlib import closing
 from pathlib import Path
 
+from edgekit import __version__
 from edgekit.errors import InputError
 from edgekit.geo.logs import read_track
 from edgekit.records import Observation
@@ -85,7 +86,7 @@ class Batch:
     def _scout(self, writer: SurveyWriter) -> Iterator[Observation]:
         gallery = None if self._annotated is None else Gallery(self._annotated, self._run.run_id)
         with writer.transaction():
-            self.summary.other_runs = writer.begin_run()
+            self.summary.other_runs = writer.begin_run(__version__)
             recorder = Recorder(writer, self._run.run_id, self._track, self._max_gap_s, gallery)
             known = {stored.sha256: stored for stored in writer.inputs()}
         if self._track and (warning := track_warning(self._track)):

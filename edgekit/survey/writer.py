@@ -8,7 +8,6 @@ from datetime import datetime, timezone
 from pathlib import Path
 from typing import Any, NamedTuple
 
-from edgekit import __version__
 from edgekit.geo.geotag import Capture, Geotag
 from edgekit.geo.track import Track
 from edgekit.records import Observation, utc_text
@@ -64,13 +63,13 @@ class SurveyWriter:
     def close(self) -> None:
         self._sql.close()
 
-    def begin_run(self) -> int:
+    def begin_run(self, edgekit_version: str) -> int:
         """Records the run unless it is there already, and returns how many others the survey holds."""
         run_ids = {row["run_id"] for row in self._sql.execute("SELECT run_id FROM runs")}
         if self._run.run_id not in run_ids:
             run = asdict(self._run)
             run |= {key: json.dumps(run[key], sort_keys=True) for key in ("settings", "classes")}
-            run |= {"edgekit_version": __version__, "created_utc": utc_text(datetime.now(timezone.utc))}
+            run |= {"edgekit_version": edgekit_version, "created_utc": utc_text(datetime.now(timezone.utc))}
             self._insert("runs", run)
         return len(run_ids - {self._run.run_id})
 
