@@ -11,11 +11,14 @@ from edgekit.manifest import Network, Precision
 from edgekit.vision.steps import Steps
 
 
-def onnx_network(graph: bytes, name: str) -> HostNetwork:
+def onnx_network(graph: bytes, name: str, *, integer_kernels: bool = True) -> HostNetwork:
     options = onnxruntime.SessionOptions()
     # These graphs are too small to share between cores; frames and organs are shared out instead.
     options.intra_op_num_threads = 1
     options.log_severity_level = 3
+    if not integer_kernels:
+        # Rewriting Q/DQ pairs with FP16 scales into integer kernels overflows the biases.
+        options.add_session_config_entry("session.disable_quant_qdq", "1")
     session = onnxruntime.InferenceSession(graph, options, providers=["CPUExecutionProvider"])
     notes = session.get_modelmeta().custom_metadata_map
     steps = Steps(float(notes["features_scale"]), int(notes["features_zero"])) if "features_scale" in notes else None

@@ -4,6 +4,7 @@ from pathlib import Path
 
 import click
 
+from edgekit.backends.tensorrt.targets import TARGETS
 from edgekit.cli.extras import needs_extra
 from edgekit.cli.tables import figure, table
 
@@ -13,16 +14,24 @@ _FOLDER = click.Path(exists=True, file_okay=False, path_type=Path)
 @click.command()
 @click.argument("run", type=_FOLDER)
 @click.option("-o", "--output", required=True, type=click.Path(dir_okay=False, path_type=Path), metavar="NAME.edgekit")
+@click.option("--target", type=click.Choice(TARGETS), help="Also verify TensorRT's graphs, so that a GPU may use INT8.")
 @click.option("--calibration", type=_FOLDER, help="Photos from your camera to set the INT8 ranges on.")
 @click.option("--report", type=click.Path(file_okay=False, path_type=Path), help="Where to save the report.  [RUN]")
 @click.option("--overwrite", is_flag=True, help="Replace the bundle if it exists.")
-def export(run: Path, output: Path, calibration: Path | None, report: Path | None, overwrite: bool) -> None:
+def export(
+    run: Path, output: Path, target: str | None, calibration: Path | None, report: Path | None, overwrite: bool
+) -> None:
     """Turn a training run into a bundle: write ONNX, calibrate, quantize to INT8 and verify against PyTorch."""
     with needs_extra("train"):
         from edgekit.exporting import export as exporting
 
     result = exporting.export(
-        run, output, calibration=calibration, overwrite=overwrite, say=lambda stage: click.echo(stage, err=True)
+        run,
+        output,
+        target=target,
+        calibration=calibration,
+        overwrite=overwrite,
+        say=lambda stage: click.echo(stage, err=True),
     )
     result.save(report or run)
     header = ["precision", "accuracy", "mean IoU", "CCC", "error", "AP50", "MB", "finder ms", "assessor ms"]

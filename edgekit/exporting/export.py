@@ -1,6 +1,6 @@
 """From a training run to a bundle: write ONNX, calibrate, quantize, verify."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Mapping
 from contextlib import closing
 from dataclasses import dataclass, replace
 from pathlib import Path
@@ -13,6 +13,7 @@ from onnx import ModelProto
 
 from edgekit.backends.host import HostBackend, HostNetwork
 from edgekit.backends.onnx_runtime import float_network, onnx_network
+from edgekit.backends.tensorrt.targets import TARGETS
 from edgekit.bundle import SEEN_FILE, Bundle, Calibration, calibration_file, graph_file, reference_file, write_bundle
 from edgekit.errors import ExportError
 from edgekit.evaluation.accuracy import Accuracy, measure_accuracy
@@ -20,10 +21,12 @@ from edgekit.exporting.calibration import measure_ranges, tune_lesion_threshold,
 from edgekit.exporting.explaining import calibrate_explanation
 from edgekit.exporting.references import reference_arrays, reference_inputs
 from edgekit.exporting.report import Report, Variant
+from edgekit.exporting.tensorrt import TensorRtRepairer
 from edgekit.exporting.tracing import pytorch_assessor, to_stored_graph
 from edgekit.exporting.verification import FIGURES, MAX_FLOAT_ERROR, MAX_LOSS, Quantizer, losses, relative_error
 from edgekit.exporting.views import calibration_views
 from edgekit.graphs.first_layer import first_layer
+from edgekit.graphs.tensorrt import DERIVATION, VERDICT_FILE, Verdict
 from edgekit.graphs.weights import float_graph
 from edgekit.manifest import NETWORKS, Architecture, AssessorSpec, FinderSpec, Manifest, Network
 from edgekit.records import Image
@@ -56,11 +59,17 @@ def export(
     output: str | Path,
     *,
     calibration: str | Path | None = None,
+    target: str | None = None,
     max_loss: float = MAX_LOSS,
     overwrite: bool = False,
     say: Callable[[str], None] = lambda _: None,
 ) -> Report:
-    """Write a verified bundle. `calibration` is a folder of photos for the INT8 ranges; `say` hears each stage."""
+    """Write a verified bundle. `calibration` is a folder of photos for the INT8 ranges; `say` hears each stage.
+
+    With a `target`, one of `TARGETS`, TensorRT's graphs are verified too.
+    """
+    if target and target not in TARGETS:
+        raise ExportError(f"{target}: not a target; choose from {', '.join(TARGETS)}")
     output = Path(output)
     if output.is_dir() or (output.exists() and not overwrite):
         raise ExportError(f"{output}: already exists; choose another name, or replace the file with --overwrite")
@@ -94,7 +103,8 @@ def export(
         if not error <= MAX_FLOAT_ERROR:
             raise ExportError(f"{run.folder}: the {network}'s ONNX graph differs from PyTorch by {error:.1%}")
     notes += [f"FP16 weights: {loss}" for loss in losses(truth, as_float)]
-    float_layers, chosen, as_int8 = _choose_int8(quantizers, floats, score, truth, max_loss, notes)
+    int8: Pair = {network: onnx_network(each.graph(), "int8") for network, each in quantizers.items()}
+    float_layers, chosen, as_int8 = _choose_int8(quantizers, int8, floats, score, truth, max_loss, notes)
 
     seen = {sample.fingerprint() for pack in corpus.packs for sample in pack.samples}
     files = {SEEN_FILE: "\n".join(sorted(seen.union(start.seen_photos() if start else ()))).encode()}
@@ -115,6 +125,11 @@ def export(
     if as_int8:
         used = [files.get(graph_file(network, "int8"), traced[network].stored) for network in NETWORKS]
         variants.append(_variant("int8", as_int8, sum(map(len, used)), chosen, manifest))
+    verdict = None
+    if target:
+        verdict, as_tensorrt = _verify_tensorrt(target, quantizers, score, truth, max_loss, notes)
+        files[VERDICT_FILE] = msgspec.json.encode(verdict)
+        variants += as_tensorrt
     figures = {each.precision: {name: getattr(each.accuracy, name) for name in FIGURES} for each in variants}
     write_bundle(output, msgspec.structs.replace(manifest, validation=figures), files)
     return Report(
@@ -122,6 +137,7 @@ def export(
         sha256=Bundle.open(output).sha256,
         variants=variants,
         float_layers={str(network): layers for network, layers in float_layers.items()},
+        tensorrt_float_layers={str(name): each for name, each in verdict.float_layers.items()} if verdict else {},
         notes=notes,
         finder_min_score=manifest.finder.min_score,
         lesion_threshold=manifest.assessor.lesion_threshold,
@@ -183,7 +199,8 @@ def _scorer(manifest: Manifest, corpus: Corpus, say: Callable[[str], None]) -> S
 
 
 def _choose_int8(
-    quantizers: dict[Network, Quantizer],
+    quantizers: Mapping[Network, Quantizer | TensorRtRepairer],
+    chosen: Pair,
     floats: Pair,
     score: Scorer,
     truth: Accuracy,
@@ -191,7 +208,6 @@ def _choose_int8(
     notes: list[str],
 ) -> tuple[dict[Network, tuple[str, ...] | None], Pair, Accuracy | None]:
     """Each network's float layers (None: no INT8 graph), the pair that will scout, and its accuracy if any is INT8."""
-    chosen: Pair = {network: onnx_network(each.graph(), "int8") for network, each in quantizers.items()}
     accuracy = score(chosen)
     if not (lost := losses(truth, accuracy, max_loss)):
         return dict.fromkeys(NETWORKS, ()), chosen, accuracy
@@ -215,6 +231,21 @@ def _choose_int8(
         elif layers:
             notes.append(f"The {network} was repaired by leaving {len(layers)} layers in float.")
     return float_layers, chosen, passed[-1] if passed else None
+
+
+def _verify_tensorrt(
+    target: str, quantizers: dict[Network, Quantizer], score: Scorer, truth: Accuracy, max_loss: float, notes: list[str]
+) -> tuple[Verdict, list[Variant]]:
+    repairers = {network: TensorRtRepairer(each) for network, each in quantizers.items()}
+    fp16: Pair = {network: each.fp16() for network, each in repairers.items()}
+    int8: Pair = {network: each.int8() for network, each in repairers.items()}
+    variants = [Variant("tensorrt-fp16", score(fp16))]
+    found = [f"In FP16, {loss}." for loss in losses(truth, variants[0].accuracy, max_loss)]
+    float_layers, _, as_int8 = _choose_int8(repairers, int8, fp16, score, truth, max_loss, found)
+    if as_int8:
+        variants.append(Variant("tensorrt-int8", as_int8))
+    notes += [f"TensorRT: {note}" for note in found]
+    return Verdict(target, DERIVATION, float_layers), variants
 
 
 def _variant(precision: str, accuracy: Accuracy, size_bytes: int, pair: Pair, manifest: Manifest) -> Variant:

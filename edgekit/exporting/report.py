@@ -13,10 +13,10 @@ class Variant(msgspec.Struct, frozen=True):
 
     precision: str
     accuracy: Accuracy
-    size_mb: float
-    finder_ms: float
-    """One 16:9 frame at the close look's size, on one core."""
-    assessor_ms: float
+    size_mb: float | None = None
+    finder_ms: float | None = None
+    """One 16:9 frame at the close look's size, on one core. TensorRT's graphs are timed by `edgekit build`."""
+    assessor_ms: float | None = None
     """One organ, on one core."""
 
 
@@ -26,6 +26,8 @@ class Report(msgspec.Struct, frozen=True, kw_only=True):
     variants: list[Variant]
     float_layers: dict[str, tuple[str, ...] | None]
     """By network: the layers that its INT8 graph leaves in float; None where it has no INT8 graph."""
+    tensorrt_float_layers: dict[str, tuple[str, ...] | None] = {}
+    """The same for TensorRT's INT8 graphs; empty without a target."""
     notes: list[str]
     finder_min_score: float
     lesion_threshold: float

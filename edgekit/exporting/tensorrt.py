@@ -1,0 +1,32 @@
+"""TensorRT's INT8 graphs, to be verified and repaired as the CPU's are."""
+
+from collections.abc import Callable, Sequence
+from math import ceil
+
+from edgekit.backends.host import HostNetwork
+from edgekit.backends.tensorrt.emulation import emulated_network
+from edgekit.bundle import Calibration
+from edgekit.exporting.verification import Quantizer
+
+_FP16_SHARES = (1 / 8, 1 / 2)
+
+
+class TensorRtRepairer:
+    def __init__(self, cpu: Quantizer) -> None:
+        self._cpu = cpu
+
+    def fp16(self) -> HostNetwork:
+        return emulated_network(self._cpu.model, self._cpu.network)
+
+    def int8(self, float_layers: Sequence[str] = ()) -> HostNetwork:
+        calibration = Calibration(self._cpu.calibration.ranges, tuple(float_layers))
+        return emulated_network(self._cpu.model, self._cpu.network, calibration)
+
+    def repair(self, passes: Callable[[HostNetwork], bool]) -> tuple[str, ...] | None:
+        """The fewest sensitive layers to leave in FP16 for the graph to pass; None if half of them is not enough."""
+        if passes(self.int8()):
+            return ()
+        # The same ranges hurt the same layers, and the CPU's integer kernels rank them several times sooner.
+        ranked = self._cpu.by_sensitivity()
+        choices = (tuple(ranked[: ceil(share * len(ranked))]) for share in _FP16_SHARES)
+        return next((layers for layers in choices if passes(self.int8(layers))), None)
