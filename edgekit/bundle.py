@@ -4,7 +4,8 @@ import hashlib
 import io
 import zipfile
 import zlib
-from collections.abc import Mapping
+from collections.abc import Iterator, Mapping
+from contextlib import contextmanager
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -20,8 +21,6 @@ MAX_UNPACKED_BYTES = 2 << 30
 SHIPPED = Path(__file__).with_name("models")
 SEEN_FILE = "seen-photos.txt"
 _MANIFEST = "manifest.json"
-# What zipfile and msgspec raise on damaged bytes.
-_DAMAGE = (zipfile.BadZipFile, zlib.error, msgspec.DecodeError, EOFError, ValueError, RuntimeError, OSError)
 
 Ranges = dict[str, tuple[float, float]]
 """The lowest and highest value that INT8 must cover, by tensor name."""
@@ -66,13 +65,11 @@ class Bundle:
         path = SHIPPED / f"{model}.edgekit" if isinstance(model, str) and model in shipped_names() else Path(model)
         if not path.is_file():
             raise BundleError(f"{model}: not a bundle file, nor a shipped model ({', '.join(shipped_names())})")
-        try:
+        with _blaming(path):
             if not zipfile.is_zipfile(path) or path.stat().st_size > MAX_UNPACKED_BYTES:
                 raise BundleError(f"{path}: not an edgekit bundle, or cut short")
             archive = path.read_bytes()
             bundle = cls(path, hashlib.sha256(archive).hexdigest(), _read_manifest(path, archive), archive)
-        except _DAMAGE as error:
-            raise BundleError(f"{path}: damaged bundle ({error})") from error
         for name in {*bundle.manifest.sha256, *(graph_file(network, "float") for network in NETWORKS)}:
             if hashlib.sha256(bundle.read(name)).hexdigest() != bundle.manifest.sha256.get(name):
                 raise BundleError(f"{path}: damaged bundle ({name} does not match its checksum)")
@@ -86,10 +83,8 @@ class Bundle:
         return graph_file(network, precision) in self.manifest.sha256
 
     def read(self, name: str) -> bytes:
-        try:
+        with _blaming(self.path):
             return zipfile.ZipFile(io.BytesIO(self._archive)).read(name)
-        except (*_DAMAGE, KeyError) as error:
-            raise BundleError(f"{self.path}: damaged bundle ({name}: {error})") from error
 
     def graph(self, network: Network, precision: Precision) -> bytes:
         if not self.has(network, precision):
@@ -97,7 +92,8 @@ class Bundle:
         return self.read(graph_file(network, precision))
 
     def calibration(self, network: Network) -> Calibration:
-        return msgspec.json.decode(self.read(calibration_file(network)), type=Calibration)
+        with _blaming(self.path):
+            return msgspec.json.decode(self.read(calibration_file(network)), type=Calibration)
 
     def seen_photos(self) -> set[str]:
         """The fingerprints of the photos that the model was trained or tuned on."""
@@ -105,7 +101,8 @@ class Bundle:
 
     def reference(self, network: Network) -> dict[str, Array]:
         """Synthetic inputs (`levels`) and PyTorch's outputs for them, by name, against which a backend is checked."""
-        return dict(np.load(io.BytesIO(self.read(reference_file(network))), allow_pickle=False))
+        with _blaming(self.path):
+            return dict(np.load(io.BytesIO(self.read(reference_file(network))), allow_pickle=False))
 
 
 def write_bundle(path: Path, manifest: Manifest, files: Mapping[str, bytes]) -> None:
@@ -118,6 +115,14 @@ def write_bundle(path: Path, manifest: Manifest, files: Mapping[str, bytes]) -> 
         for name, content in {_MANIFEST: text, **files}.items():
             archive.writestr(zipfile.ZipInfo(name), content)
     write_atomically(path, buffer.getvalue())
+
+
+@contextmanager
+def _blaming(path: Path) -> Iterator[None]:
+    try:
+        yield
+    except (zipfile.BadZipFile, zlib.error, msgspec.DecodeError, EOFError, KeyError, ValueError, RuntimeError) as error:
+        raise BundleError(f"{path}: damaged bundle ({error})") from error
 
 
 def _read_manifest(path: Path, content: bytes) -> Manifest:

@@ -8,7 +8,7 @@ from edgekit.records import Array
 from edgekit.vision.boxes import box_areas, box_overlap, long_sides
 from edgekit.vision.detections import Detections, without_doubles
 
-GLANCE_PX = 192
+GLANCE_PX = 128
 SURE_SCORE = 0.5
 LARGE_SHARE = 0.3
 """Of the frame's long side. A close look sees such an organ only in parts."""

@@ -30,6 +30,8 @@ class Source(Struct, frozen=True, forbid_unknown_fields=True):
     label: str | None = None
     """The class of every photo in it."""
     cutouts: str | None = None
+    outline_by_model: bool = False
+    """Each photo shows one main organ, which the run's assessor outlines for the finder to learn from."""
     unmarked_organs: bool = False
     """Many organs in it have no box, so the finder is hardly punished for finding more."""
 

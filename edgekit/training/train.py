@@ -20,6 +20,7 @@ from edgekit.training.corpus import Corpus
 from edgekit.training.finder_examples import FinderExamples
 from edgekit.training.loop import Task, fit
 from edgekit.training.losses import Batch, assessor_loss, finder_loss
+from edgekit.training.model_labels import model_outlines
 from edgekit.training.planning import make_plan, with_data
 from edgekit.training.recipe import Recipe
 from edgekit.training.runs import Progress, Run, build_network
@@ -48,7 +49,7 @@ def train(
     run = Run.begin(Path(run_folder), plan)
 
     scores: dict[Network, float | None] = {}
-    for network in networks:
+    for network in sorted(networks):  # the assessor first, as it may label photos for the finder
         torch.manual_seed(plan.recipe.seed)
         if isinstance(origin, Bundle):
             module = _from_bundle(origin, plan.recipe, network)
@@ -60,7 +61,9 @@ def train(
             scores[network] = None
         elif network == "finder":
             validate = partial(finder_score, as_host_network(module), corpus)
-            task = Task(network, module, FinderExamples(corpus), finder_loss, validate)
+            wanted = any(source.outline_by_model for source in plan.recipe.data)
+            outlines = model_outlines(as_host_network(run.best("assessor")), corpus) if wanted else {}
+            task = Task(network, module, FinderExamples(corpus, outlines), finder_loss, validate)
             scores[network] = fit(run, task, target, progress)
         else:
             task = _assessor_task(module, corpus, origin if isinstance(origin, Bundle) else None, target)
