@@ -6,7 +6,9 @@ import click
 
 from edgekit import __version__
 from edgekit.cli.bench import bench
+from edgekit.cli.build import build
 from edgekit.cli.demo import demo
+from edgekit.cli.doctor import doctor
 from edgekit.cli.evaluate import evaluate
 from edgekit.cli.export import export
 from edgekit.cli.inspect import inspect
@@ -36,5 +38,7 @@ main.add_command(scout)
 main.add_command(inspect)
 main.add_command(train)
 main.add_command(export)
+main.add_command(build)
 main.add_command(evaluate)
 main.add_command(bench)
+main.add_command(doctor)

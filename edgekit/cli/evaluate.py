@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING, Literal
 
 import click
 
-from edgekit.cli.options import json_option, precision_option
+from edgekit.cli.options import backend_option, json_option, precision_option
 from edgekit.cli.tables import figure, table
 
 if TYPE_CHECKING:
@@ -19,20 +19,26 @@ if TYPE_CHECKING:
 @click.argument("data", type=click.Path(exists=True, file_okay=False, path_type=Path))
 @click.option("--split", type=click.Choice(["test", "val", "train", "all"]), help="[default: test, or else all unseen]")
 @precision_option
+@backend_option
 @json_option
 def evaluate(
     model: str,
     data: Path,
     split: Literal["test", "val", "train", "all"] | None,
     precision: Literal["auto", "int8", "float"],
+    backend: Literal["auto", "cpu", "tensorrt"],
     as_json: bool,
 ) -> None:
     """Score MODEL on the labelled photos in DATA, through the same runtime that scouts."""
     import msgspec
 
+    from edgekit.cli.progress import library_messages
     from edgekit.evaluation import accuracy
 
-    result = accuracy.evaluate(model, data, split=split, precision=precision, progress=sys.stderr.isatty())
+    with library_messages():
+        result = accuracy.evaluate(
+            model, data, split=split, precision=precision, backend=backend, progress=sys.stderr.isatty()
+        )
     click.echo(msgspec.json.encode(result) if as_json else "\n\n".join(_sections(result)))
     for line in (*result.notes, *result.failed):
         click.echo(line, err=True)

@@ -5,6 +5,7 @@ from pathlib import Path
 import click
 
 from edgekit.backends.tensorrt.targets import TARGETS
+from edgekit.cli.build import engine_table
 from edgekit.cli.extras import needs_extra
 from edgekit.cli.tables import figure, table
 
@@ -53,3 +54,21 @@ def export(
     photos = result.variants[0].accuracy.photos
     for line in (f"On {photos} validation photos; times are for one core.", *result.notes, f"Wrote {output}"):
         click.echo(line, err=True)
+    if target:
+        _build_if_possible(output)
+
+
+def _build_if_possible(bundle: Path) -> None:
+    """The bundle is whole either way, so a GPU that cannot be used here is no failure."""
+    from edgekit.backends.board import has_nvidia_gpu
+    from edgekit.backends.executor import GpuError
+    from edgekit.cli.progress import library_messages
+    from edgekit.runtime.engines import build_engines
+
+    if has_nvidia_gpu():
+        try:
+            with library_messages():
+                click.echo(f"\n{engine_table(build_engines(bundle))}")
+        except GpuError as error:
+            click.echo(f"Built no engines for this machine: {error}", err=True)
+    click.echo(f"On the target, run: edgekit build {bundle.name}", err=True)

@@ -17,6 +17,20 @@ class _AboveTheBar(logging.Handler):
 
 
 @contextmanager
+def library_messages() -> Iterator[None]:
+    """Print what the library says on stderr, such as the progress of an engine's build."""
+    logger, handler = logging.getLogger("edgekit"), _AboveTheBar()
+    level = logger.level
+    logger.setLevel(logging.INFO)
+    logger.addHandler(handler)
+    try:
+        yield
+    finally:
+        logger.removeHandler(handler)
+        logger.setLevel(level)
+
+
+@contextmanager
 def scouting_progress() -> Iterator[Callable[[int, int], None]]:
     """An `on_progress` for `Scout.stream` that draws a bar on stderr, with the library's messages above it."""
     bar = tqdm(desc="Scouting", unit=" frames", leave=False, miniters=1, disable=not sys.stderr.isatty())
@@ -30,13 +44,5 @@ def scouting_progress() -> Iterator[Callable[[int, int], None]]:
             last_line = time.monotonic()
             print(f"Scouting: {done}/{total}", file=sys.stderr)
 
-    logger, handler = logging.getLogger("edgekit"), _AboveTheBar()
-    level = logger.level
-    logger.setLevel(logging.INFO)
-    logger.addHandler(handler)
-    try:
+    with library_messages(), bar:
         yield show
-    finally:
-        bar.close()
-        logger.removeHandler(handler)
-        logger.setLevel(level)

@@ -11,6 +11,7 @@ from typing import TYPE_CHECKING, Literal
 
 import click
 
+from edgekit.cli.options import backend_option, precision_option
 from edgekit.geo.track import MAX_GAP_S
 
 if TYPE_CHECKING:
@@ -52,7 +53,8 @@ def _parse_start(
 @click.option("-o", "--output", type=_PATH, default="survey.gpkg", help="The survey to create or add to.")
 @click.option("--jsonl", is_flag=True, help="Print each new row as a line of JSON, once it is saved.")
 @click.option("--annotated", type=_PATH, metavar="DIR", help="Save a marked-up picture of each photo and frame.")
-@click.option("--precision", type=click.Choice(["auto", "int8", "float"]), default="auto", help="Which graphs to run.")
+@precision_option
+@backend_option
 @click.option(
     "--video-start",
     callback=_parse_start,
@@ -81,6 +83,7 @@ def scout(
     jsonl: bool,
     annotated: Path | None,
     precision: Literal["auto", "int8", "float"],
+    backend: Literal["auto", "cpu", "tensorrt"],
     video_start: datetime | Literal["track"] | None,
     time_zone: tzinfo | None,
     clock_offset: float | None,
@@ -108,7 +111,7 @@ def scout(
         raise click.UsageError("'--video-start track' needs --gps")
 
     interrupted = False
-    with Scout(model, precision=precision) as engine, scouting_progress() as on_progress:
+    with scouting_progress() as on_progress, Scout(model, precision=precision, backend=backend) as engine:
         batch = engine.stream(
             sources, output, gps=gps, clock=clock, max_gap_s=max_gap, annotated=annotated, on_progress=on_progress
         )

@@ -10,6 +10,7 @@ import msgspec
 import numpy as np
 from tqdm import tqdm
 
+from edgekit.backends.selection import BackendName
 from edgekit.bundle import Bundle
 from edgekit.datasets.classes import class_index
 from edgekit.datasets.folders import read_dataset
@@ -69,6 +70,7 @@ def evaluate(
     *,
     split: Split | Literal["all"] | None = None,
     precision: Precision | Literal["auto"] = "auto",
+    backend: BackendName = "auto",
     progress: bool = False,
 ) -> Accuracy:
     """By default, on the folder's test split, or all of it if it has none, less any photo that the model has seen."""
@@ -81,7 +83,7 @@ def evaluate(
     fresh = [sample for sample in samples if sample.fingerprint() not in seen]
     if not (fresh or split):
         raise DatasetError(f"{data}: the model was trained or tuned on every photo; --split all scores them anyway")
-    with Pipeline(bundle, precision) as pipeline:
+    with Pipeline(bundle, precision, backend) as pipeline:
         result = measure_accuracy(pipeline, samples if split else fresh, "scoring" if progress else None)
     if count := len(samples) - len(fresh):
         fate = "so these figures flatter it" if split else "which were left out"

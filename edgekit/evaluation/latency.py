@@ -12,6 +12,9 @@ import msgspec
 import numpy as np
 import psutil
 
+from edgekit.backends import board
+from edgekit.backends.selection import BackendName
+from edgekit.evaluation.telemetry import metered
 from edgekit.manifest import Precision
 from edgekit.records import Image
 from edgekit.runtime.scout import Scout
@@ -49,6 +52,12 @@ class Latency(msgspec.Struct, frozen=True, kw_only=True):
     """Of `scout`: from the file to rows committed in a survey, with frames overlapping on all cores."""
     peak_memory_mb: float
     """Resident, sampled after every frame."""
+    power_mode: str | None
+    temperature_c: float | None
+    """The hottest zone's peak while scouting."""
+    watts: float | None
+    joules_per_frame: float | None
+    """Of the whole module while scouting, idle draw included. These four are None without the sensors."""
 
 
 def measure_latency(
@@ -57,9 +66,10 @@ def measure_latency(
     *,
     frames: int = 100,
     precision: Precision | Literal["auto"] = "auto",
+    backend: BackendName = "auto",
 ) -> Latency:
     """Time a model on a video, a photo or a folder; by default on a synthetic 1080p video of about 16 leaves."""
-    with Scout(model, precision=precision) as scout, tempfile.TemporaryDirectory() as scratch:
+    with Scout(model, precision=precision, backend=backend) as scout, tempfile.TemporaryDirectory() as scratch:
         path = Path(source) if source else Path(scratch, "pass.mp4")
         if not source:
             write_video(RoverPass(render_field(), frame_count=frames), path)
@@ -79,13 +89,14 @@ def measure_latency(
         batch = scout.stream(
             path, Path(scratch, "survey.gpkg"), on_progress=lambda *_: memory.append(process.memory_info().rss)
         )
-        with closing(iter(batch)) as rows:
+        with metered() as sensors, closing(iter(batch)) as rows:
             any(batch.summary.photos + batch.summary.video_frames > frames for _ in rows)
+        rate, watts = (batch.summary.photos + batch.summary.video_frames) / batch.summary.seconds, sensors.mean_watts
         return Latency(
             model=scout.bundle.name,
             settings=scout.pipeline.settings,
             source=str(source or "synthetic 1080p video"),
-            machine=f"{platform.system()} {platform.machine()}",
+            machine=board.board_model() or f"{platform.system()} {platform.machine()}",
             cores=usable_cores(),
             frames=frames,
             organs_per_frame=round(float(np.mean(organs)), 1),
@@ -94,8 +105,12 @@ def measure_latency(
                 for stage in dict.fromkeys(stage for each in alone for stage in each)
             },
             end_to_end=_spread([sum(each.values()) for each in shared]),
-            frames_per_second=round((batch.summary.photos + batch.summary.video_frames) / batch.summary.seconds, 1),
+            frames_per_second=round(rate, 1),
             peak_memory_mb=round(max(memory) / 1e6, 1),
+            power_mode=board.power_mode(),
+            temperature_c=sensors.peak_celsius,
+            watts=watts,
+            joules_per_frame=round(watts / rate, 4) if watts and rate else None,
         )
 
 

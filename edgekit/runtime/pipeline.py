@@ -7,7 +7,7 @@ from typing import Any, Literal
 import numpy as np
 
 from edgekit.backends.interface import Assessment, Backend, Frame
-from edgekit.backends.onnx_runtime import cpu_backend
+from edgekit.backends.selection import BackendName, open_backend
 from edgekit.bundle import Bundle
 from edgekit.manifest import Manifest, Precision
 from edgekit.records import Array, Box, Findings, Image, Organ
@@ -116,8 +116,10 @@ class Examiner:
 class Pipeline(Examiner):
     """A bundle, loaded and ready. `auto` takes INT8 for each network that export found it good for."""
 
-    def __init__(self, bundle: Bundle, precision: Precision | Literal["auto"] = "auto") -> None:
-        super().__init__(bundle.manifest, cpu_backend(bundle, precision))
+    def __init__(
+        self, bundle: Bundle, precision: Precision | Literal["auto"] = "auto", backend: BackendName = "auto"
+    ) -> None:
+        super().__init__(bundle.manifest, open_backend(bundle, backend, precision))
         self.bundle = bundle
 
     def __enter__(self) -> "Pipeline":

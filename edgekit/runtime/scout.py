@@ -11,6 +11,7 @@ import cv2
 import numpy as np
 import PIL.Image
 
+from edgekit.backends.selection import BackendName
 from edgekit.bundle import Bundle
 from edgekit.errors import InputError
 from edgekit.geo.geotag import Geotag
@@ -32,9 +33,15 @@ IN_MEMORY = "<image>"
 class Scout:
     """Loads a shipped model by name, or a bundle by path. `close` it, or use `with`, to free the networks early."""
 
-    def __init__(self, model: FilePath = "leaf", *, precision: Literal["auto", "int8", "float"] = "auto") -> None:
+    def __init__(
+        self,
+        model: FilePath = "leaf",
+        *,
+        precision: Literal["auto", "int8", "float"] = "auto",
+        backend: BackendName = "auto",
+    ) -> None:
         self.bundle = Bundle.open(model if isinstance(model, str) else Path(model))
-        self.pipeline = Pipeline(self.bundle, precision)
+        self.pipeline = Pipeline(self.bundle, precision, backend)
         manifest = self.bundle.manifest
         self.run = Run(
             run_id=run_id_of(self.bundle.sha256, self.pipeline.settings),

@@ -1,0 +1,66 @@
+"""Which TensorRT graphs a bundle has, and at which shapes scouting needs them."""
+
+from collections.abc import Iterator, Sequence
+
+import numpy as np
+from onnx import ModelProto
+
+from edgekit.backends.executor import ASSESSOR_BATCHES, Request, TensorSpec
+from edgekit.bundle import Bundle, Calibration
+from edgekit.graphs.cut import STEM, STEM_DTYPE, find_cut
+from edgekit.graphs.editing import INPUT
+from edgekit.graphs.tensorrt import EnginePrecision, at_shape, tensorrt_graph, verified_calibration
+from edgekit.graphs.weights import float_graph
+from edgekit.manifest import NETWORKS, Network
+from edgekit.vision.crops import frame_size
+
+Size = tuple[int, int]
+"""Width and height."""
+FULL_HD: Size = (1920, 1080)
+
+
+def label(request: Request) -> str:
+    """For messages and file names."""
+    return f"{request.network}{'-cut' * request.cut}-{'x'.join(map(str, request.input.shape))}"
+
+
+def whole_request(network: Network, batch: int, size: Size) -> Request:
+    return Request(network, False, TensorSpec(INPUT, (batch, size[1], size[0], 3), np.dtype(np.uint8)))
+
+
+class BundleGraphs:
+    def __init__(self, bundle: Bundle) -> None:
+        self.bundle = bundle
+        self.floats = {network: float_graph(bundle.graph(network, "float")) for network in NETWORKS}
+        self.cut = find_cut(self.floats["assessor"])
+        self._verified = {network: verified_calibration(bundle, network) for network in NETWORKS}
+
+    def precisions(self, network: Network) -> list[EnginePrecision]:
+        """INT8 is among them only where export verified it."""
+        return ["fp16", "int8"] if self._verified[network] else ["fp16"]
+
+    def calibration(self, network: Network, precision: EnginePrecision) -> Calibration | None:
+        if precision not in self.precisions(network):
+            raise ValueError(f"the {network}'s INT8 graph was not verified")
+        return self._verified[network] if precision == "int8" else None
+
+    def graph(self, request: Request, precision: EnginePrecision) -> ModelProto:
+        network = request.network
+        model = tensorrt_graph(self.floats[network], network, self.calibration(network, precision), cut=request.cut)
+        return at_shape(model, request.input.shape)
+
+    def assessor_request(self, batch: int) -> Request:
+        size_px = self.bundle.manifest.assessor.size_px
+        if self.cut is None:
+            return whole_request("assessor", batch, (size_px, size_px))
+        return Request("assessor", True, TensorSpec(STEM, self.cut.shape(batch, size_px), STEM_DTYPE))
+
+    def typical_request(self, network: Network) -> Request:
+        """The one that takes most of a crowded video frame's time."""
+        if network == "assessor":
+            return self.assessor_request(max(ASSESSOR_BATCHES))
+        return whole_request("finder", 1, frame_size(*FULL_HD, self.bundle.manifest.finder.size_px))
+
+    def requests(self, finder_sizes: Sequence[Size]) -> Iterator[Request]:
+        yield from (whole_request("finder", 1, size) for size in finder_sizes)
+        yield from map(self.assessor_request, ASSESSOR_BATCHES)

@@ -1,0 +1,69 @@
+"""An input with known answers, by which an engine is judged before it may score."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass
+
+import cv2
+import numpy as np
+
+from edgekit.backends.executor import Request
+from edgekit.backends.onnx_runtime import onnx_network
+from edgekit.backends.tensorrt.emulation import emulated_network
+from edgekit.backends.tensorrt.graphs import BundleGraphs
+from edgekit.graphs.editing import INPUT, with_outputs
+from edgekit.graphs.tensorrt import EnginePrecision
+from edgekit.records import Array
+
+_ARITHMETIC_ERROR = 0.03
+"""Allowed for sums in FP16, which the CPU's run of the same graph makes in FP32."""
+_ROUNDING_MARGIN = 2.0
+"""Two right INT8 runs round different values up, so one may stray further from float than the other."""
+_MOST_ERROR = 0.5
+_DECISIVE_LOGIT = 6.0
+
+
+@dataclass(frozen=True)
+class Probe:
+    input: Array
+    expected: dict[str, Array]
+    limit: float
+    """The most `worst_error` that a right engine shows."""
+
+
+def make_probe(graphs: BundleGraphs, request: Request, precision: EnginePrecision) -> Probe:
+    """From the bundle's reference; at another size, from its picture resized and the CPU's float graph."""
+    model, expected = graphs.floats[request.network], graphs.bundle.reference(request.network)
+    levels, names = expected.pop(INPUT), [output.name for output in model.graph.output]
+    batch, height, width, _ = request.input.shape
+    if not request.cut and levels.shape[1:3] != (height, width):
+        levels = np.stack([cv2.resize(picture, (width, height)) for picture in levels])
+        expected = dict(zip(names, onnx_network(model.SerializeToString(), "float").run(levels), strict=True))
+    emulated = emulated_network(model, request.network, graphs.calibration(request.network, precision)).run(levels)
+    rounding = worst_error(expected, dict(zip(names, emulated, strict=False)))
+
+    given = levels
+    if request.cut and graphs.cut:
+        first_layer = onnx_network(with_outputs(model, [graphs.cut.tensor]).SerializeToString(), "float")
+        given = first_layer.run(levels)[0].transpose(0, 2, 3, 1)
+    slots = np.arange(batch) % len(levels)
+    return Probe(
+        np.ascontiguousarray(given[slots], request.input.dtype),
+        {name: values[slots] for name, values in expected.items()},
+        min(_ARITHMETIC_ERROR + _ROUNDING_MARGIN * rounding, _MOST_ERROR),
+    )
+
+
+def worst_error(expected: Mapping[str, Array], given: Mapping[str, Array]) -> float:
+    """The relative RMS error of the worst output in the worst slot of the batch; infinite for a missing or NaN one."""
+    worst = 0.0
+    for name, truth in expected.items():
+        if name not in given or given[name].shape != truth.shape or not np.isfinite(given[name]).all():
+            return float("inf")
+        truth, answer = (
+            each.astype(np.float32).reshape(len(each), -1).clip(-_DECISIVE_LOGIT, _DECISIVE_LOGIT)
+            for each in (truth, given[name])
+        )
+        # A logit near zero is judged against one, not against itself.
+        errors = np.square(truth - answer).mean(axis=1) / np.maximum(np.square(truth).mean(axis=1), 1)
+        worst = max(worst, float(np.sqrt(errors.max())))
+    return worst
