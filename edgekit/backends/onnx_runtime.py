@@ -17,7 +17,7 @@ def onnx_network(graph: bytes, name: str, *, integer_kernels: bool = True) -> Ho
     options.intra_op_num_threads = 1
     options.log_severity_level = 3
     if not integer_kernels:
-        # Rewriting Q/DQ pairs with FP16 scales into integer kernels overflows the biases.
+        # Integer kernels would also quantize the biases, which TensorRT does not, and in FP16 they overflow.
         options.add_session_config_entry("session.disable_quant_qdq", "1")
     session = onnxruntime.InferenceSession(graph, options, providers=["CPUExecutionProvider"])
     notes = session.get_modelmeta().custom_metadata_map

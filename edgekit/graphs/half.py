@@ -39,6 +39,29 @@ def with_float_outputs(model: ModelProto) -> ModelProto:
     return widened
 
 
+def with_float_pairs(model: ModelProto) -> ModelProto:
+    """The same Q/DQ pairs, computed in FP32: from FP16, ONNX Runtime 1.23 truncates where it should round."""
+    widened = copied(model)
+    graph = widened.graph
+    scales = {node.input[1] for node in graph.node if node.op_type == "QuantizeLinear"}
+    for tensor in graph.initializer:
+        if tensor.name in scales:
+            tensor.CopyFrom(numpy_helper.from_array(numpy_helper.to_array(tensor).astype(np.float32), tensor.name))
+    nodes = []
+    for node in graph.node:
+        result = node.output[0]
+        if node.op_type == "QuantizeLinear":
+            nodes += [_cast(node.input[0], f"{result}:fp32", TensorProto.FLOAT), node]
+            node.input[0] = f"{result}:fp32"
+        elif node.op_type == "DequantizeLinear":
+            nodes += [node, _cast(f"{result}:fp32", result, TensorProto.FLOAT16)]
+            node.output[0] = f"{result}:fp32"
+        else:
+            nodes.append(node)
+    set_nodes(graph, nodes)
+    return widened
+
+
 def _became_initializer(graph: GraphProto, node: NodeProto) -> bool:
     if node.op_type != "Constant":
         return False
