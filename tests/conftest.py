@@ -5,6 +5,8 @@ from pathlib import Path
 import pytest
 
 REPOSITORY = Path(__file__).resolve().parents[1]
+# Results must not depend on whether this machine has a GPU. The tests of the GPU backend ask for it.
+os.environ["EDGEKIT_BACKEND"] = "cpu"
 
 
 @pytest.fixture(scope="session")
