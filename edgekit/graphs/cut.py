@@ -64,7 +64,7 @@ def cut_graph(model: ModelProto, cut: Cut) -> ModelProto:
     """The rest of a graph from `float_graph`. Tensors keep their names, so the bundle's calibration still applies."""
     rest = copied(model)
     del rest.graph.input[:]
-    shape = ["batch", "stem_rows", "stem_columns", len(cut.layer.kernel)]
+    shape: list[str | int] = ["batch", "stem_rows", "stem_columns", len(cut.layer.kernel)]
     rest.graph.input.append(helper.make_tensor_value_info(STEM, TensorProto.FLOAT16, shape))
     entry = [
         helper.make_node("Cast", [STEM], [f"{STEM}:float"], to=TensorProto.FLOAT),

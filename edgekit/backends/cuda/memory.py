@@ -32,7 +32,9 @@ class Arena:
             if self._pinned is not None
         }
         self._allocation = device.driver.mem_alloc(size)
-        self.addresses = {name: int(self._allocation) + span.start for name, span in self._spans.items()}
+        self.addresses: dict[str, int] = {
+            name: int(self._allocation) + span.start for name, span in self._spans.items()
+        }
         device.driver.memset_d8_async(int(self._allocation), 0, size, device.stream)
 
     @classmethod

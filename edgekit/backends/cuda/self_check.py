@@ -37,7 +37,7 @@ def built_in_picture(bundle: Bundle) -> Image:
     """The bundle's reference leaves, side by side, at a size that makes the crop halve each axis differently."""
     levels = np.hstack(list(bundle.reference("assessor")[INPUT])).astype(np.float32)
     pixels = np.exp((levels - INPUT_ZERO) / LEVELS_PER_LOG) * (_MIDDLE_BRIGHTNESS + BLACK_OFFSET) - BLACK_OFFSET
-    return cv2.resize(pixels.clip(0, 255).astype(np.uint8), None, fx=3.5, fy=1.75)
+    return np.asarray(cv2.resize(pixels.clip(0, 255).astype(np.uint8), None, fx=3.5, fy=1.75))
 
 
 class SelfCheck:
@@ -71,7 +71,7 @@ class SelfCheck:
             mask = decode_mask(organ, lesion, self._bundle.manifest.assessor.lesion_threshold)
             _require(stage, "class", seen.class_logits, classes, 0)
             _require(stage, "mask", seen.mask, mask, 0)
-            _require(stage, "area", seen.tissue_px, np.count_nonzero(mask), 0)
+            _require(stage, "area", seen.tissue_px, int(np.count_nonzero(mask)), 0)
             _require(stage, "severity", seen.severity_pct or 0, severity_pct(mask) or 0, 0)
             explanation = self._maps.explain(seen.crop, mask, int(classes.argmax()))
             _require(stage, "explanation", seen.explanation, explanation, _EXPLANATION_LEVELS)
