@@ -1,4 +1,4 @@
-"""The explanation in plain float64 NumPy. Too slow to scout with: it is the definition that every backend must match."""
+"""The explanation in plain float64 NumPy. Too slow to scout with, it is what every backend must match."""
 
 import numpy as np
 from numpy.lib.stride_tricks import sliding_window_view
@@ -14,7 +14,7 @@ def reference_features(layer: FirstLayer, levels: Image) -> Array:
     """The maps of a first layer that ends in a ReLU, rows x columns x maps."""
     top, left, bottom, right = layer.pads
     padded = np.pad((levels.astype(np.float64) - INPUT_ZERO) * INPUT_SCALE, ((top, bottom), (left, right), (0, 0)))
-    patches = sliding_window_view(padded, layer.kernel.shape[2:], axis=(0, 1))[:: layer.stride, :: layer.stride]  # type: ignore[call-overload]
+    patches = sliding_window_view(padded, layer.kernel.shape[2:], axis=(0, 1))[:: layer.stride, :: layer.stride]
     return np.asarray(
         np.maximum(np.tensordot(patches, layer.kernel.astype(np.float64), ([2, 3, 4], [1, 2, 3])) + layer.bias, 0)
     )

@@ -29,7 +29,9 @@ def read_dataset(root: Path, cutouts: Path | None = None) -> Dataset:
     """List a folder's samples. `cutouts` is a folder of the same photos on black, which gives their outlines."""
     if not root.is_dir():
         raise DatasetError(f"{root}: not a folder")
-    parts = [(folder, SPLIT_NAMES[name]) for name, folder in _children(root).items() if name in SPLIT_NAMES]
+    parts: list[tuple[Path, Split | None]] = [
+        (folder, SPLIT_NAMES[name]) for name, folder in _children(root).items() if name in SPLIT_NAMES
+    ]
     entries = [entry for folder, split in parts or [(root, None)] for entry in _read_part(root, folder, split)]
     if not entries:
         raise DatasetError(f"{root}: no photos in class folders or in an images folder")

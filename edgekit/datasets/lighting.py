@@ -31,7 +31,7 @@ def _patches(rng: np.random.Generator, image: Image, level: float, sharpness: fl
         rng.standard_normal((cells, cells), np.float32), image.shape[1::-1], interpolation=cv2.INTER_CUBIC
     )
     weight = ((field - level) * sharpness).clip(0, 1) * 255
-    return cv2.cvtColor(weight.astype(np.uint8), cv2.COLOR_GRAY2BGR)
+    return np.asarray(cv2.cvtColor(weight.astype(np.uint8), cv2.COLOR_GRAY2BGR))
 
 
 def _shadow(rng: np.random.Generator, image: Image) -> Image:

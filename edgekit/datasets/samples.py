@@ -111,7 +111,7 @@ def _fitted(indices: Mask, path: Path, image: Image) -> Mask:
 def _outline_on_black(cutout: Image) -> Mask:
     lit = (cutout.max(axis=2) >= _BLACK_BELOW).view(np.uint8)
     contours, _ = cv2.findContours(lit, cv2.RETR_EXTERNAL, cv2.CHAIN_APPROX_SIMPLE)
-    outline = np.zeros_like(lit)
+    outline = np.zeros(lit.shape, np.uint8)
     if contours:
         cv2.drawContours(outline, [max(contours, key=cv2.contourArea)], -1, (1,), cv2.FILLED)
     return outline

@@ -1,6 +1,6 @@
 """What export measures on real photos: INT8 ranges, and the thresholds of the finder and the lesion mask."""
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Sequence
 
 import numpy as np
 from onnx import ModelProto
@@ -18,26 +18,33 @@ from edgekit.training.corpus import Corpus
 from edgekit.training.validation import tally_boxes, val_samples
 from edgekit.vision.masks import pack
 
-RANGE_QUANTILE = 0.98
-"""Of the photos' extremes, so that one odd photo does not coarsen the steps for all."""
+CLIPPED_SHARE = 1e-4
+"""Of a tensor's values, at each end. Covering the outliers too would double or treble the error of all the rest."""
 LOGIT_LIMIT = 8.0
 """Logits further out decide nothing more, and would coarsen the steps near the threshold."""
+_HEADS = ("centres", "edges", "organ", "lesion")
+_VALUES_PER_TENSOR = 400_000
 _SCORES = np.arange(0.3, 0.61, 0.02)
 _LESION_THRESHOLDS = np.arange(-1.5, 1.51, 0.125)
 
 
-def measure_ranges(model: ModelProto, inputs: Iterable[Image]) -> Ranges:
+def measure_ranges(model: ModelProto, inputs: Sequence[Image]) -> Ranges:
     names = list(dict.fromkeys([first_convolution(model).input[0], *quantized_tensors(model)]))
     probe = onnx_network(with_outputs(model, names).SerializeToString(), "probe")
-    extremes = np.array([[(each.min(), each.max()) for each in probe.run(levels[None])] for levels in inputs])
-    lows = np.quantile(extremes[..., 0], 1 - RANGE_QUANTILE, axis=0)
-    highs = np.quantile(extremes[..., 1], RANGE_QUANTILE, axis=0)
-    ranges = {name: (float(low), float(high)) for name, low, high in zip(names, lows, highs, strict=True)}
-    for node in model.graph.node:
-        if node.output[0] in ("centres", "organ", "lesion"):
-            low, high = ranges[node.input[0]]
-            ranges[node.input[0]] = max(low, -LOGIT_LIMIT), min(high, LOGIT_LIMIT)
-    return ranges
+    heads = {node.input[0] for node in model.graph.node if node.output[0] in _HEADS}
+    rng = np.random.default_rng(0)
+    drawn: dict[str, list[Array]] = {name: [] for name in names}
+    for levels in inputs:
+        for name, tensor in zip(names, probe.run(levels[None]), strict=True):
+            if name in heads:
+                # In an answer, the rare extremes are the very peaks and spots that are sought.
+                drawn[name].append(np.array([tensor.min(), tensor.max()]).clip(-LOGIT_LIMIT, LOGIT_LIMIT))
+            else:
+                drawn[name].append(tensor.ravel()[rng.integers(tensor.size, size=_VALUES_PER_TENSOR // len(inputs))])
+    limits = {
+        name: np.quantile(np.hstack(values), (CLIPPED_SHARE, 1 - CLIPPED_SHARE)) for name, values in drawn.items()
+    }
+    return {name: (float(low), float(high)) for name, (low, high) in limits.items()}
 
 
 def tune_min_score(finder: HostNetwork, corpus: Corpus) -> float:

@@ -87,7 +87,7 @@ def _sensitivity(module: nn.Module, layer: FirstLayer, seen: _Seen) -> Array:
 
 def _with_fallback(relevance: Array, corpus: Corpus) -> Array:
     """A healthy leaf, or one of a class that no map speaks for, shows what speaks for any stress."""
-    own = relevance.any(axis=1)
+    own = np.asarray(relevance.any(axis=1))
     if (healthy := corpus.class_of(corpus.recipe.healthy_class)) is not None:
         own[healthy] = False
     shares = relevance[own] / relevance[own].sum(axis=1, keepdims=True)

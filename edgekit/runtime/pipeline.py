@@ -11,6 +11,7 @@ from edgekit.backends.selection import BackendName, open_backend
 from edgekit.bundle import Bundle
 from edgekit.manifest import Manifest, Precision
 from edgekit.records import Array, Box, Findings, Image, Organ
+from edgekit.runtime.doubles import without_shared_tissue
 from edgekit.runtime.finding import find_organs
 from edgekit.scoring.scales import grade
 from edgekit.stopwatch import Stopwatch
@@ -56,8 +57,8 @@ class Examiner:
                 # A leaf that overflows the frame shows the finder no outline.
                 whole = Detections(np.array([[0, 0, *size_wh]], np.float32), np.zeros(1))
                 organs = self._measure(frame, size_wh, whole, MIN_CLOSE_UP_SHARE, 1, watch)
-        organs.sort(key=lambda organ: -organ.area_px)
-        return Findings(organs, [_whole_pixels(box) for box in found.boxes[~enough]], found.capped)
+        too_small = [_whole_pixels(box) for box in found.boxes[~enough]]
+        return Findings(without_shared_tissue(organs), too_small, found.capped)
 
     def _find(self, frame: Frame, size_wh: tuple[int, int], min_score: float, watch: Stopwatch) -> Detections:
         def look(long_side_px: int) -> Detections:

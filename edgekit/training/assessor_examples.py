@@ -17,6 +17,7 @@ from edgekit.vision.crops import crop, crop_organ, to_levels
 NO_CLASS = -100
 """The label that PyTorch's cross-entropy ignores."""
 _MIN_ORGAN_PX = 36
+_AROUND = np.ones((7, 7), np.uint8)
 
 
 @dataclass(frozen=True)
@@ -114,7 +115,7 @@ class AssessorExamples:
 
         organ, lesion, in_photo = cv2.split(layers)
         # Lesions are judged on the organ and just around it; further out they may be a neighbour's.
-        near_organ = in_photo if subject.organ is None else cv2.dilate(organ, np.ones((7, 7), np.uint8)) & in_photo
+        near_organ = in_photo if subject.organ is None else cv2.min(cv2.dilate(organ, _AROUND), in_photo)
         tissue = cv2.sumElems(in_photo if subject.organ is None else organ)[0]
         share = cv2.sumElems(lesion)[0] / tissue if subject.lesion is not None and tissue else None
         label = self._corpus.class_of(subject.label, share) if tissue else None

@@ -74,7 +74,9 @@ class FinderExamples:
         size = np.array(labelled.image.shape[1::-1])
         if len(labelled.boxes) == 1:
             # Mostly the photo as framed; sometimes the organ from so near that it overflows the view.
-            scale = side_px / size.max() * np.exp(rng.uniform(-0.05, 0.3) if rng.random() < 0.7 else rng.uniform(0, 0.9))
+            scale = (
+                side_px / size.max() * np.exp(rng.uniform(-0.05, 0.3) if rng.random() < 0.7 else rng.uniform(0, 0.9))
+            )
             around = labelled.boxes[0].reshape(2, 2).mean(axis=0) + rng.uniform(-0.1, 0.1, 2) * side_px / scale
             half = np.minimum(side_px / scale, size) / 2
             around = around.clip(half, size - half)

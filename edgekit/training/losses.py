@@ -43,7 +43,7 @@ def assessor_loss(outputs: Sequence[Tensor], batch: Batch, teacher: dict[str, Te
     if "lesion" in teacher:
         lesion_truth, lesion_weight = teacher["lesion"].float().sigmoid(), organ_truth
     # Where nobody drew the outline, "not lesion" is trusted mainly on what the network takes for the organ.
-    outlined = batch["organ_weight"].flatten(1).any(1)[:, None, None, None]
+    outlined = batch["organ_weight"].bool().flatten(1).any(1)[:, None, None, None]
     trust = torch.where(outlined, 1.0, torch.maximum(organ.detach().sigmoid(), lesion_truth).clamp(min=0.2) / 2)
     labelled = (batch["label"] != NO_CLASS).sum().clamp(min=4)
     wrong_class = F.cross_entropy(classes, batch["label"], reduction="sum", label_smoothing=0.04) / labelled

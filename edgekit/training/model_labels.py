@@ -33,11 +33,11 @@ def _outline(assessor: HostNetwork, image: Image, size_px: int) -> Mask | None:
     height, width = image.shape[:2]
     levels = to_levels(crop_organ(image, (0, 0, width, height), size_px)[0])
     upright, turned = (unpack(each > 0) for each in assessor.run(np.stack([levels, levels[::-1, ::-1]]))[0])
-    both = upright & turned[::-1, ::-1]
+    both: Mask = upright & turned[::-1, ::-1]
     if both.mean() < _MIN_SHARE or both.sum() < MIN_AGREEMENT * (upright | turned[::-1, ::-1]).sum():
         return None
     _, parts = cv2.connectedComponents(cv2.morphologyEx(both, cv2.MORPH_OPEN, np.ones((5, 5), np.uint8)))
-    largest = parts == 1 + np.bincount(parts.ravel(), minlength=2)[1:].argmax()
+    largest: Mask = parts == 1 + np.bincount(parts.ravel(), minlength=2)[1:].argmax()
     if largest.mean() < _MIN_SHARE:
         return None
     return cv2.resize(largest.view(np.uint8), (width, height), interpolation=cv2.INTER_NEAREST_EXACT)

@@ -95,7 +95,7 @@ class Run:
             if self.checkpoint(network, "last").exists()
         }
         return [
-            f"The {network}'s training stopped at step {step} of {planned[network]}; its best checkpoint so far is used."
+            f"The {network}'s training stopped at step {step} of {planned[network]}; its best so far is used."
             for network, step in done.items()
             if step < planned[network]
         ]

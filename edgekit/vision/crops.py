@@ -22,7 +22,7 @@ INPUT_ZERO = 128
 INPUT_SCALE = 1 / 32
 """A network sees (level - INPUT_ZERO) * INPUT_SCALE."""
 
-_LOG_LEVELS = LEVELS_PER_LOG * np.log(np.arange(256) + BLACK_OFFSET)
+LOG_LEVELS = LEVELS_PER_LOG * np.log(np.arange(256) + BLACK_OFFSET)
 
 
 def organ_window(box: Array | Box, width: int, height: int, size_px: int) -> Box:
@@ -95,7 +95,7 @@ def to_levels(pixels: Image) -> Image:
     """
     height, width = pixels.shape[:2]
     middle = sum(cv2.mean(pixels[height // 4 : height - height // 4, width // 4 : width - width // 4])[:3]) / 3
-    table = np.rint(_LOG_LEVELS + (INPUT_ZERO - LEVELS_PER_LOG * math.log(middle + BLACK_OFFSET)))
+    table = np.rint(LOG_LEVELS + (INPUT_ZERO - LEVELS_PER_LOG * math.log(middle + BLACK_OFFSET)))
     return cv2.LUT(pixels, table.clip(0, 255).astype(np.uint8))
 
 

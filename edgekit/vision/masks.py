@@ -27,7 +27,9 @@ def pack(masks: Packable) -> Packable:
     """The reverse of `unpack`, for a NumPy array or a tensor, over its last two axes."""
     *lead, height, width = masks.shape
     rows, columns = height // CELL, width // CELL
-    return masks.reshape(*lead, rows, CELL, columns, CELL).swapaxes(-3, -2).reshape(*lead, rows, columns, CELL * CELL)
+    cells = masks.reshape(*lead, rows, CELL, columns, CELL).swapaxes(-3, -2)
+    packed: Packable = cells.reshape(*lead, rows, columns, CELL * CELL)
+    return packed
 
 
 def decode_mask(organ_logits: Array, lesion_logits: Array, lesion_threshold: float) -> Mask:

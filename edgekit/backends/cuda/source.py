@@ -8,7 +8,7 @@ import numpy as np
 from edgekit.graphs.cut import MAPS_PER_STORE, Cut
 from edgekit.manifest import AssessorSpec
 from edgekit.records import BACKGROUND, HEALTHY, LESION
-from edgekit.vision.crops import _LOG_LEVELS, BLACK_OFFSET, INPUT_SCALE, INPUT_ZERO, LEVELS_PER_LOG, STRIDE
+from edgekit.vision.crops import BLACK_OFFSET, INPUT_SCALE, INPUT_ZERO, LEVELS_PER_LOG, LOG_LEVELS, STRIDE
 from edgekit.vision.explanation import RIM_PX
 from edgekit.vision.masks import CELL
 
@@ -80,7 +80,7 @@ def kernel_source(spec: AssessorSpec, cut: Cut | None) -> str:
     return "\n".join(
         [
             *(f"#define {name} ({value})" for name, value in constants.items()),
-            f"__device__ const double LOG_LEVELS[] = {{{', '.join(map(str, _LOG_LEVELS.tolist()))}}};",
+            f"__device__ const double LOG_LEVELS[] = {{{', '.join(map(str, LOG_LEVELS.tolist()))}}};",
             _struct("Job", JOB),
             _struct("Tally", TALLY),
             *(f'#line 1 "{name}"\n{Path(__file__).with_name(name).read_text(encoding="utf-8")}' for name in files),

@@ -1,0 +1,101 @@
+import cv2
+import numpy as np
+import PIL.Image
+import pytest
+from hypothesis import given, settings
+from hypothesis import strategies as st
+
+from edgekit.datasets.folders import read_dataset
+from edgekit.datasets.splits import split_groups
+from edgekit.errors import DatasetError
+
+
+def write_photos(root, *names):
+    for name in names:
+        (root / name).parent.mkdir(parents=True, exist_ok=True)
+        cv2.imwrite(str(root / name), np.full((8, 12, 3), (30, 140, 60), np.uint8))
+
+
+def facts(root):
+    return [(each.name, each.split, each.label, each.severity_pct) for each in read_dataset(root).samples]
+
+
+@pytest.mark.parametrize(
+    "sheet",
+    [
+        "file,split,class,severity_pct\na.jpg,val,rust,1.5\nb.jpg,test,healthy,0\n",
+        "\ufeffTrial 7\r\n\r\nFile;Split;Class;Severity pct\r\nA.JPG;Valid;rust;1,5\r\n;;;\r\nb.jpg;TEST;healthy;0\r\n",
+        'class\tfile\tsplit\tseverity_pct\n"rust"\timages\\a.jpg\t val \t1.5%\nhealthy\t./b.jpg\ttest\t0.0',
+    ],
+)
+def test_a_sheet_reads_the_same_however_it_was_saved(tmp_path, sheet):
+    write_photos(tmp_path, "images/a.jpg", "images/b.jpg")
+    (tmp_path / "labels.csv").write_bytes(sheet.encode())
+    assert facts(tmp_path) == [("images/a.jpg", "val", "rust", 1.5), ("images/b.jpg", "test", "healthy", 0)]
+
+
+@pytest.mark.parametrize(
+    ("sheet", "cause"),
+    [
+        ("file,split\na.jpg,train\nb.jpg,tset", "line 3: split is 'tset'"),
+        ("file\na.jpg\nb.jpg\nc.jpg", "line 4: 'c.jpg' names none"),
+        ("file\na.jpg", "has no row for b.jpg"),
+        ("file\na.jpg\nb.jpg\nb.jpg", "has 2 rows for b.jpg"),
+        ("file,severity_pct\na.jpg,1,5\nb.jpg,2", "line 2: more cells"),
+        ("file,severity_pct\na.jpg,high\nb.jpg,2", "line 2: severity_pct is 'high'"),
+        ("file,severity_pct\na.jpg,101\nb.jpg,2", "outside 0 to 100"),
+        ("name\na.jpg", "no header line with the columns file"),
+    ],
+)
+def test_a_wrong_sheet_names_its_line_and_fault(tmp_path, sheet, cause):
+    write_photos(tmp_path, "images/a.jpg", "images/b.jpg")
+    (tmp_path / "labels.csv").write_text(sheet)
+    with pytest.raises(DatasetError, match=rf"labels\.csv.*{cause}"):
+        read_dataset(tmp_path)
+
+
+def test_split_folders_hold_class_folders(tmp_path):
+    write_photos(tmp_path, "Train/rust/a.jpg", "valid/rust/b.JPG", "test/healthy/c.png", "Train/rust/.hidden.jpg")
+    assert sorted((split, label) for _, split, label, _ in facts(tmp_path)) == [
+        ("test", "healthy"),
+        ("train", "rust"),
+        ("val", "rust"),
+    ]
+
+
+def test_a_palette_mask_keeps_its_numbers_whatever_its_colours(tmp_path):
+    write_photos(tmp_path, "images/a.jpg")
+    indices = np.zeros((8, 12), np.uint8)
+    indices[2:6, 3:9], indices[3, 4] = 1, 2
+    mask = PIL.Image.fromarray(indices)
+    mask.putpalette([255, 255, 255, 0, 0, 0, 9, 200, 9])
+    (tmp_path / "masks").mkdir()
+    mask.save(tmp_path / "masks" / "a.png")
+    labelled = read_dataset(tmp_path).samples[0].load()
+    assert np.array_equal(labelled.instances + labelled.lesion, indices)
+    assert labelled.boxes.tolist() == [[3, 2, 9, 6]]
+
+
+def test_masks_without_healthy_tissue_leave_the_outline_unknown(tmp_path):
+    write_photos(tmp_path, "images/a.jpg")
+    (tmp_path / "masks").mkdir()
+    cv2.imwrite(str(tmp_path / "masks" / "a.png"), 2 * np.eye(8, 12, dtype=np.uint8))
+    labelled = read_dataset(tmp_path).samples[0].load()
+    assert (labelled.instances, labelled.boxes, labelled.lesion.sum()) == (None, None, 8)
+    write_photos(tmp_path, "images/b.jpg")
+    with pytest.raises(DatasetError, match=r"b\.jpg: has no b\.png"):
+        read_dataset(tmp_path)
+
+
+@settings(derandomize=True, max_examples=40, deadline=None)
+@given(st.lists(st.integers(0, 60), min_size=1, max_size=80), st.randoms(use_true_random=False))
+def test_a_made_split_ignores_order_and_trains_on_every_class(numbers, random):
+    def split(numbers):
+        return split_groups([f"plant{n}" for n in numbers], [f"class{n % 3}" for n in numbers], ["val", "test"])
+
+    splits = split(numbers)
+    assert splits == split(random.sample(numbers, len(numbers)))
+    for label in {n % 3 for n in numbers}:
+        members = {n for n in numbers if n % 3 == label}
+        used = {splits[f"plant{n}"] for n in members}
+        assert used == set(["train", "val", "test"][: len(members)])
