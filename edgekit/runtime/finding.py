@@ -20,7 +20,7 @@ def find_organs(look: Callable[[int], Detections], width: int, height: int, clos
     """`look` runs the finder on the frame, resized to the given long side."""
     glance = look(GLANCE_PX)
     close_look_px = min(close_look_px, max(width, height))
-    if close_look_px < 1.5 * GLANCE_PX or _is_portrait(glance, width, height):
+    if close_look_px < 1.25 * GLANCE_PX or _is_portrait(glance, width, height):
         return glance
     large = glance[long_sides(glance.boxes) >= LARGE_SHARE * max(width, height)]
     close = look(close_look_px)

@@ -9,7 +9,7 @@ from edgekit.datasets.samples import Sample
 from edgekit.records import Image, Mask
 from edgekit.scenes.canvas import Canvas
 from edgekit.scenes.leaves import Cutout, render_leaf
-from edgekit.scenes.lesions import paint_lesions
+from edgekit.scenes.lesions import Disease, paint_lesions
 from edgekit.scenes.soil import render_soil
 from edgekit.training.corpus import Corpus, Lottery
 from edgekit.vision.boxes import long_sides
@@ -58,15 +58,16 @@ class Compositor:
 
     def _make_leaf(self, rng: np.random.Generator) -> Leaf:
         rendered = self._corpus.recipe.rendered
+        disease, severity_pct = _ailment(rng)
         if self._real and rng.random() >= rendered / 2:
             sample = self._real.draw(rng)[1]
             if cutout := self._cut_out(rng, sample):
                 known = bool(sample.mask) or self._corpus.is_healthy(sample)
                 if not known or rng.random() >= rendered:
                     return Leaf(cutout, known, sample.label)
-                image, painted = paint_lesions(rng, cutout.image, cutout.alpha >= 128, _severity_pct(rng))
+                image, painted = paint_lesions(rng, cutout.image, cutout.alpha >= 128, severity_pct, disease=disease)
                 return Leaf(Cutout(image, cutout.alpha, cutout.lesion | painted), True, None)
-        return Leaf(render_leaf(rng, 224, _severity_pct(rng) if rng.random() < 0.7 else 0), True, None)
+        return Leaf(render_leaf(rng, 224, severity_pct if rng.random() < 0.8 else 0, disease=disease), True, None)
 
     def _cut_out(self, rng: np.random.Generator, sample: Sample) -> Cutout | None:
         labelled = self._corpus.load(sample)
@@ -95,8 +96,12 @@ def scatter(rng: np.random.Generator, canvas: Canvas, leaf: Leaf, centre_xy: tup
     return canvas.place(leaf.cutout, centre_xy, px * width / max(height, width), angle, shadow=shadow, mirror=mirror)
 
 
-def _severity_pct(rng: np.random.Generator) -> float:
-    return float(np.exp(rng.uniform(np.log(0.5), np.log(35))) if rng.random() < 0.7 else rng.uniform(25, 95))
+def _ailment(rng: np.random.Generator) -> tuple[Disease | None, float]:
+    """A disease (None for any) and its severity."""
+    if rng.random() < 0.45:
+        # A dead tip looks like soil. Unless they are common in training, boxes stop at the green part.
+        return "blight", rng.uniform(10, 75)
+    return None, float(np.exp(rng.uniform(np.log(0.5), np.log(35))) if rng.random() < 0.6 else rng.uniform(25, 95))
 
 
 def _looks_whole(organ: Mask) -> bool:
