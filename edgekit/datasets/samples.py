@@ -16,6 +16,7 @@ from edgekit.vision.decode import read_image
 
 Split = Literal["train", "val", "test"]
 _BLACK_BELOW = 24
+_SPECK_SHARE = 0.002
 
 
 @dataclass(frozen=True)
@@ -66,7 +67,7 @@ class Sample:
         if self.mask:
             mask = _fitted(read_mask(self.mask), self.mask, image)
             lesion = mask == LESION
-            instances = None if self.lesions_only else (mask != BACKGROUND).view(np.uint8)
+            instances = None if self.lesions_only else _without_specks((mask != BACKGROUND).view(np.uint8))
         if self.instances:
             instances = _fitted(read_indices(self.instances), self.instances, image)
         elif self.cutout:
@@ -106,6 +107,13 @@ def _fitted(indices: Mask, path: Path, image: Image) -> Mask:
     if abs(label_width * height / (label_height * width) - 1) > 0.02:
         raise DatasetError(f"{path}: is {label_width}x{label_height}, but its upright photo is {width}x{height}")
     return cv2.resize(indices, (width, height), interpolation=cv2.INTER_NEAREST_EXACT)
+
+
+def _without_specks(outline: Mask) -> Mask:
+    """A stray pixel in a mask's corner would stretch the organ's box over the whole photo."""
+    _, parts, stats, _ = cv2.connectedComponentsWithStats(outline)
+    areas = stats[1:, cv2.CC_STAT_AREA]
+    return np.asarray(np.append(False, areas >= _SPECK_SHARE * areas.max(initial=0))[parts], np.uint8)
 
 
 def _outline_on_black(cutout: Image) -> Mask:
