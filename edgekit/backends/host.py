@@ -16,6 +16,8 @@ from edgekit.vision.explanation import Explainer
 from edgekit.vision.masks import decode_mask, severity_pct
 from edgekit.vision.steps import Steps
 
+_GROUP = 8
+
 
 @dataclass(frozen=True)
 class HostNetwork:
@@ -56,20 +58,27 @@ class HostBackend:
         return look(self._finder, image, long_side_px, min_score, watch)
 
     def assess(self, image: Image, windows: Sequence[Box], watch: Stopwatch) -> list[Assessment]:
-        assessments = []
-        # One crop at a time stays in the core's cache, which a batch does not.
-        for window in windows:
-            pixels = crop(image, window, (self._spec.size_px, self._spec.size_px))
-            levels = to_levels(pixels)
-            watch.lap("crop")
-            organ, lesion, classes, features = self._assessor.run(levels[None])
-            mask = decode_mask(organ[0], lesion[0], self._spec.lesion_threshold)
-            watch.lap("assessor")
-            explanation = self._explain(features[0], mask, int(classes.argmax()))
-            watch.lap("explanation")
-            tissue_px = int(np.count_nonzero(mask))
-            assessments.append(Assessment(pixels, mask, classes[0], explanation, tissue_px, severity_pct(mask)))
-        return assessments
+        groups = (windows[start : start + _GROUP] for start in range(0, len(windows), _GROUP))
+        return [assessment for group in groups for assessment in self._assess_group(image, group, watch)]
+
+    def _assess_group(self, image: Image, windows: Sequence[Box], watch: Stopwatch) -> list[Assessment]:
+        """Stage by stage, because the network's weights push all else out of the core's cache."""
+        crops = [crop(image, window, (self._spec.size_px, self._spec.size_px)) for window in windows]
+        levels = [to_levels(pixels) for pixels in crops]
+        watch.lap("crop")
+        # A batch's activations would not fit in that cache.
+        outputs = [self._assessor.run(each[None]) for each in levels]
+        masks = [decode_mask(organ[0], lesion[0], self._spec.lesion_threshold) for organ, lesion, *_ in outputs]
+        watch.lap("assessor")
+        explanations = [
+            self._explain(features[0], mask, int(classes.argmax()))
+            for (*_, classes, features), mask in zip(outputs, masks, strict=True)
+        ]
+        watch.lap("explanation")
+        return [
+            Assessment(pixels, mask, output[2][0], explanation, int(np.count_nonzero(mask)), severity_pct(mask))
+            for pixels, mask, output, explanation in zip(crops, masks, outputs, explanations, strict=True)
+        ]
 
     def close(self) -> None:
         """It holds nothing that the garbage collector does not free."""

@@ -73,7 +73,7 @@ class AssessorExamples:
 
     def _composite(self, rng: np.random.Generator) -> Subject:
         length = self._size_px * (rng.uniform(0.8, 1.5) if rng.random() < 0.75 else rng.uniform(0.25, 0.8))
-        side = int(length * (1.3 if rng.random() < 0.8 else rng.uniform(0.6, 1.1)))
+        side = 16 + int(length * (1.3 if rng.random() < 0.75 else rng.uniform(0.3, 1.1)))
         canvas, bare = self._compositor.canvas(rng, side)
         if bare and rng.random() < 0.05:
             return Subject(canvas.image, canvas.instances > 0, None, None)
@@ -105,7 +105,7 @@ class AssessorExamples:
         box = mask_box(layers[..., 0] > 127) or subject.box
         box = np.array((0, 0, *image.shape[1::-1]) if box is None else box, float)
         if rng:
-            box = _jittered(rng, box, zoom=subject.organ is None and subject.lesion is not None)
+            box = _jittered(rng, box, zoom=subject.lesion is not None and (subject.organ is None or rng.random() < 0.06))
         pixels, window = crop_organ(image, box, self._size_px)
         layers = crop(layers, window, (self._size_px, self._size_px))
         if rng:

@@ -48,7 +48,8 @@ def assessor_loss(outputs: Sequence[Tensor], batch: Batch, teacher: dict[str, Te
     labelled = (batch["label"] != NO_CLASS).sum().clamp(min=4)
     wrong_class = F.cross_entropy(classes, batch["label"], reduction="sum", label_smoothing=0.04) / labelled
     return (
-        _cross_entropy(organ, organ_truth, organ_weight)
+        # A lesion left outside the outline makes a sick leaf read as healthy.
+        _cross_entropy(organ, organ_truth, organ_weight * (1 + 2 * lesion_truth))
         + 3 * _cross_entropy(lesion, lesion_truth, lesion_weight * trust)
         + (0 if "lesion" in teacher else _dice_loss(lesion, lesion_truth, lesion_weight * trust))
         + 0.25 * wrong_class
