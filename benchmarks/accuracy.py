@@ -52,7 +52,7 @@ def main() -> None:
         for name, folder in full_size_and_reduced(Path(scratch)).items():
             results[f"coffee on originals, {name}"] = evaluate("coffee", folder, split="all", precision="int8")
     figures = {name: msgspec.to_builtins(result) for name, result in results.items()}
-    kept = ("photos", "no_organ_share", "accuracy", "iou", "mean_iou", "box_ap50")
+    kept = ("photos", "no_organ_share", "accuracy", "iou", "mean_iou", "box_ap50", "intervals")
     save_result(
         "accuracy",
         {

@@ -39,7 +39,12 @@ def test_evaluate_scores_what_scout_measures(folder):
     assert result["severity_mae"] == pytest.approx(np.abs(np.subtract(measured, (0, 8, 25))).mean(), abs=0.01)
     assert result["confusion"] == [[1, 0, 0], [0, 2, 0]]
     assert result["mean_iou"] > 0.85
-    assert f"{result['mean_iou']:.3f}" in run("evaluate", "leaf", folder).stdout
+    for name, (low, high) in result["intervals"].items():
+        assert low <= result[name] <= high
+    low, high = result["intervals"]["mean_iou"]
+    assert f"{result['mean_iou']:.3f} {low:.3f} to {high:.3f}" in " ".join(
+        run("evaluate", "leaf", folder).stdout.split()
+    )
 
 
 def test_a_missed_leaf_counts_against_the_model_and_a_broken_photo_fails(folder):

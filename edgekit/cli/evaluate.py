@@ -7,8 +7,8 @@ from typing import TYPE_CHECKING, Literal
 
 import click
 
-from edgekit.cli.options import backend_option, json_option, precision_option
-from edgekit.cli.tables import figure, table
+from edgekit.cli.options import backend_option, json_option, precision_option, split_option
+from edgekit.cli.tables import figure, span, table
 
 if TYPE_CHECKING:
     from edgekit.evaluation.accuracy import Accuracy
@@ -17,7 +17,7 @@ if TYPE_CHECKING:
 @click.command()
 @click.argument("model")
 @click.argument("data", type=click.Path(exists=True, file_okay=False, path_type=Path))
-@click.option("--split", type=click.Choice(["test", "val", "train", "all"]), help="[default: test, or else all unseen]")
+@split_option
 @precision_option
 @backend_option
 @json_option
@@ -47,15 +47,20 @@ def evaluate(
 
 
 def _sections(result: "Accuracy") -> Iterator[str]:
+    def with_interval(name: str, form: str = ".3f") -> list[str]:
+        return [figure(getattr(result, name), form), span(result.intervals[name], form)]
+
     yield table(
         [
-            ["photos", result.photos],
-            ["with no organ found", figure(result.no_organ_share, ".1%")],
-            [f"accuracy ({result.labelled_photos} photos)", figure(result.accuracy, ".1%")],
-            [f"severity CCC ({result.severity_photos} photos)", figure(result.severity_ccc)],
-            ["severity error, points", figure(result.severity_mae, ".2f")],
-            ["severity bias, points", figure(result.severity_bias, "+.2f")],
-            ["box AP50", figure(result.box_ap50)],
+            ["", "", "95% interval"],
+            ["photos", result.photos, ""],
+            ["with no organ found", figure(result.no_organ_share, ".1%"), ""],
+            [f"accuracy ({result.labelled_photos} photos)", *with_interval("accuracy", ".1%")],
+            [f"severity CCC ({result.severity_photos} photos)", *with_interval("severity_ccc")],
+            ["severity error, points", *with_interval("severity_mae", ".2f")],
+            ["severity bias, points", figure(result.severity_bias, "+.2f"), ""],
+            ["mean IoU", *with_interval("mean_iou")],
+            ["box AP50", *with_interval("box_ap50")],
         ]
     )
     if any(iou is not None for iou in result.iou.values()):

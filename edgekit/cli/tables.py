@@ -8,6 +8,10 @@ def figure(value: float | None, form: str = ".3f") -> str:
     return "-" if value is None else format(value, form)
 
 
+def span(interval: tuple[float, float] | None, form: str = ".3f") -> str:
+    return "-" if interval is None else " to ".join(format(end, form) for end in interval)
+
+
 def table(rows: Sequence[Sequence[object]]) -> str:
     """The first column flush left, the others flush right."""
     cells = [[str(cell) for cell in row] for row in rows]

@@ -1,27 +1,31 @@
 """A model's accuracy on labelled photos: whole photo in, through the same pipeline that scouts."""
 
 from collections.abc import Sequence
-from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Literal
 
 import msgspec
 import numpy as np
-from tqdm import tqdm
 
 from edgekit.backends.selection import BackendName
 from edgekit.bundle import Bundle
 from edgekit.datasets.classes import class_index
-from edgekit.datasets.folders import read_dataset
 from edgekit.datasets.samples import Labelled, Sample, Split
-from edgekit.errors import DatasetError, InputError
 from edgekit.evaluation.boxes import AP_MIN_SCORE, BoxTally
+from edgekit.evaluation.photos import choose_samples, score_each
 from edgekit.manifest import Precision
 from edgekit.records import HEALTHY, LESION, Array, Boxes, Mask, Organ
 from edgekit.runtime.pipeline import Examiner, Pipeline
-from edgekit.scoring.agreement import class_ious, concordance, confusion_matrix, dice_from_iou, mean_of_known
-from edgekit.vision.cores import usable_cores
+from edgekit.scoring.agreement import (
+    class_ious,
+    concordance,
+    confusion_matrix,
+    dice_from_iou,
+    known_pairs,
+    mean_of_known,
+)
+from edgekit.scoring.bootstrap import Interval, bootstrap_interval, concordance_interval, mean_interval
 from edgekit.vision.crops import uncrop_mask
 from edgekit.vision.detections import Detections
 from edgekit.vision.masks import severity_pct
@@ -50,6 +54,8 @@ class Accuracy(msgspec.Struct, frozen=True, kw_only=True):
     severity_bias: float | None
     box_ap50: float | None
     notes: list[str]
+    intervals: dict[str, Interval | None] = {}
+    """95% bootstrap intervals over photos, by the figure's name. Export leaves them out."""
 
 
 @dataclass(frozen=True)
@@ -74,57 +80,42 @@ def evaluate(
     progress: bool = False,
 ) -> Accuracy:
     """By default, on the folder's test split, or all of it if it has none, less any photo that the model has seen."""
-    bundle, dataset = Bundle.open(model), read_dataset(Path(data))
-    chosen = split or ("test" if dataset.own_split and dataset.split("test") else "all")
-    samples = dataset.samples if chosen == "all" else dataset.split(chosen)
-    if not samples:
-        raise DatasetError(f"{data}: has no photos in the {chosen} split; choose another with --split")
-    seen = bundle.seen_photos()
-    fresh = [sample for sample in samples if sample.fingerprint() not in seen]
-    if not (fresh or split):
-        raise DatasetError(f"{data}: the model was trained or tuned on every photo; --split all scores them anyway")
+    bundle = Bundle.open(model)
+    samples, notes = choose_samples(bundle, data, split)
     with Pipeline(bundle, precision, backend) as pipeline:
-        result = measure_accuracy(pipeline, samples if split else fresh, "scoring" if progress else None)
-    if count := len(samples) - len(fresh):
-        fate = "so these figures flatter it" if split else "which were left out"
-        result.notes.append(f"The model was trained or tuned on {count} of the {len(samples)} photos, {fate}.")
+        result = measure_accuracy(pipeline, samples, "scoring" if progress else None, intervals=True)
+    result.notes.extend(notes)
     return result
 
 
-def measure_accuracy(examiner: Examiner, samples: Sequence[Sample], progress: str | None = None) -> Accuracy:
+def measure_accuracy(
+    examiner: Examiner, samples: Sequence[Sample], progress: str | None = None, *, intervals: bool = False
+) -> Accuracy:
     """`progress` is the caption of a progress bar, if one is wanted."""
+    outcomes, failed = score_each(lambda sample: _score(examiner, sample), samples, progress)
+    return _summarise(examiner, outcomes, failed, intervals)
 
-    def attempt(sample: Sample) -> _Outcome | str:
-        try:
-            return _score(examiner, sample)
-        except InputError as error:
-            return str(error)
 
-    pool = ThreadPoolExecutor(usable_cores())
-    try:
-        attempts = pool.map(attempt, samples)
-        results = list(tqdm(attempts, progress, len(samples), leave=False, unit="photo", disable=not progress))
-    finally:
-        pool.shutdown(cancel_futures=True)
-    outcomes = [each for each in results if isinstance(each, _Outcome)]
-    return _summarise(examiner, outcomes, [each for each in results if isinstance(each, str)])
+def true_severity_pct(sample: Sample, truth: Labelled) -> float | None:
+    """The sheet's figure, or else the mask's."""
+    if sample.severity_pct is not None or sample.lesions_only or (mask := _true_mask(truth)) is None:
+        return sample.severity_pct
+    return severity_pct(mask)
 
 
 def _score(examiner: Examiner, sample: Sample) -> _Outcome:
     truth = sample.load()
     organs = examiner.examine(truth.image).organs
     true_mask = _true_mask(truth)
-    true_severity, pixels = sample.severity_pct, None
+    pixels = None
     if true_mask is not None:
-        pixels = confusion_matrix(true_mask, _painted(organs, true_mask.shape), len(REGIONS))
-        if true_severity is None and not sample.lesions_only:
-            true_severity = severity_pct(true_mask)
+        pixels = confusion_matrix(true_mask, painted_organs(organs, true_mask.shape), len(REGIONS))
     return _Outcome(
         sample=sample,
         found_organ=bool(organs),
         label=organs[0].label if organs else None,
         severity_pct=organs[0].severity_pct if organs else None,
-        true_severity_pct=true_severity,
+        true_severity_pct=true_severity_pct(sample, truth),
         pixels=pixels,
         detections=None if truth.boxes is None else examiner.find(truth.image, AP_MIN_SCORE),
         true_boxes=truth.boxes,
@@ -138,7 +129,7 @@ def _true_mask(truth: Labelled) -> Mask | None:
     return np.where(truth.lesion, LESION, tissue).astype(np.uint8)
 
 
-def _painted(organs: Sequence[Organ], shape: tuple[int, ...]) -> Mask:
+def painted_organs(organs: Sequence[Organ], shape: tuple[int, ...]) -> Mask:
     frame = np.zeros(shape, np.uint8)
     for organ in reversed(organs):
         left, top, right, bottom = organ.window_xyxy
@@ -147,7 +138,7 @@ def _painted(organs: Sequence[Organ], shape: tuple[int, ...]) -> Mask:
     return frame
 
 
-def _summarise(examiner: Examiner, outcomes: list[_Outcome], failed: list[str]) -> Accuracy:
+def _summarise(examiner: Examiner, outcomes: list[_Outcome], failed: list[str], intervals: bool) -> Accuracy:
     classes, other_class = examiner.manifest.classes, examiner.manifest.other_class
     confusion = np.zeros((len(classes), len(classes) + 1), int)
     foreign, boxes = set(), BoxTally()
@@ -169,8 +160,7 @@ def _summarise(examiner: Examiner, outcomes: list[_Outcome], failed: list[str]) 
     # Masks that mark only lesions cannot tell background from healthy tissue.
     ious = class_ious(pixels[False]) if pixels[False].any() else [None, None, class_ious(pixels[True])[LESION]]
     dices = [dice_from_iou(iou) for iou in ious]
-    pairs = [(each.severity_pct, each.true_severity_pct) for each in outcomes]
-    measured, true = np.array([pair for pair in pairs if None not in pair], float).reshape(-1, 2).T
+    measured, true = known_pairs((each.severity_pct, each.true_severity_pct) for each in outcomes)
     return Accuracy(
         photos=len(outcomes) + len(failed),
         failed=failed,
@@ -191,4 +181,21 @@ def _summarise(examiner: Examiner, outcomes: list[_Outcome], failed: list[str]) 
         notes=[f"Left out of accuracy, as the model has no such class: {', '.join(sorted(foreign))}."]
         if foreign
         else [],
+        intervals=_intervals(outcomes, confusion, measured, true, boxes) if intervals else {},
     )
+
+
+def _intervals(
+    outcomes: list[_Outcome], confusion: Array, measured: Array, true: Array, boxes: BoxTally
+) -> dict[str, Interval | None]:
+    pixels = np.array([each.pixels for each in outcomes if each.pixels is not None and not each.sample.lesions_only])
+    right_or_wrong = np.arange(confusion.sum()) < confusion.trace()
+    return {
+        "accuracy": mean_interval(right_or_wrong),
+        "mean_iou": bootstrap_interval(
+            len(pixels), lambda draws: [mean_of_known(class_ious(each)) for each in pixels[draws].sum(axis=1)]
+        ),
+        "severity_ccc": concordance_interval(measured, true),
+        "severity_mae": mean_interval(np.abs(measured - true)),
+        "box_ap50": boxes.ap50_interval(),
+    }

@@ -1,6 +1,6 @@
 """How well measurements agree with the truth. A statistic that the data cannot define is None, never 0 or 1."""
 
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 
 import numpy as np
 from numpy.typing import ArrayLike
@@ -12,9 +12,21 @@ from edgekit.vision.boxes import box_iou
 def concordance(first: ArrayLike, second: ArrayLike) -> float | None:
     """Lin's concordance correlation coefficient, which falls with bias as well as with scatter."""
     x, y = np.asarray(first, np.float64), np.asarray(second, np.float64)
-    if len(x) < 2 or (spread := x.var() + y.var() + (x.mean() - y.mean()) ** 2) == 0:
-        return None
-    return float(2 * np.mean((x - x.mean()) * (y - y.mean())) / spread)
+    return None if len(x) < 2 or np.isnan(value := concordances(x, y)) else float(value)
+
+
+def concordances(x: Array, y: Array) -> Array:
+    """`concordance` along the last axis, with NaN for None."""
+    x_mean, y_mean = x.mean(axis=-1), y.mean(axis=-1)
+    covariance = np.mean((x - x_mean[..., None]) * (y - y_mean[..., None]), axis=-1)
+    spread = x.var(axis=-1) + y.var(axis=-1) + (x_mean - y_mean) ** 2
+    return np.asarray(2 * covariance / np.where(spread == 0, np.nan, spread))
+
+
+def known_pairs(pairs: Iterable[tuple[float | None, float | None]]) -> tuple[Array, Array]:
+    """The first and the second values of the pairs that have both."""
+    first, second = np.array([pair for pair in pairs if None not in pair], float).reshape(-1, 2).T
+    return first, second
 
 
 def confusion_matrix(truth: Array, predicted: Array, count: int) -> Array:
