@@ -6,6 +6,7 @@ from typing import TYPE_CHECKING, Literal
 import click
 
 from edgekit.cli.options import backend_option, json_option, precision_option
+from edgekit.cli.robustness import robustness
 from edgekit.cli.tables import figure, table
 
 if TYPE_CHECKING:
@@ -15,6 +16,9 @@ if TYPE_CHECKING:
 @click.group()
 def bench() -> None:
     """Benchmark a model on this machine."""
+
+
+bench.add_command(robustness)
 
 
 @bench.command()
