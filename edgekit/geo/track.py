@@ -25,6 +25,11 @@ def valid_position(lat: float, lon: float) -> Position | None:
     return None
 
 
+def is_believable(time: datetime) -> bool:
+    """False for the factory date of a clock that was never set, and for one too late to calculate with."""
+    return GPS_EPOCH.year < time.year < 3000
+
+
 @dataclass(frozen=True, slots=True)
 class Fix:
     position: Position

@@ -8,7 +8,7 @@ from dataclasses import dataclass
 from datetime import datetime, timedelta, timezone
 from typing import BinaryIO
 
-from edgekit.geo.track import GPS_EPOCH, Position, valid_position
+from edgekit.geo.track import Position, is_believable, valid_position
 
 FIRST_BOXES = (b"ftyp", b"moov", b"mdat", b"wide", b"free")
 _QUICKTIME_EPOCH = datetime(1904, 1, 1, tzinfo=timezone.utc)
@@ -23,6 +23,7 @@ class VideoTags:
     start_utc: datetime | None = None
     time_source: str | None = None
     duration_s: float | None = None
+    """Of the picture alone, less what an edit list hides."""
     position: Position | None = None
     """One place for the whole recording, so of no use for the frames of a moving camera."""
     cut_short: bool = False
@@ -35,17 +36,20 @@ def read_video_tags(file: BinaryIO, size: int) -> VideoTags:
         return VideoTags()
     boxes = list(_boxes(file, 0, size))
     header = labels = b""
+    picture_ticks = 0
     for start, end in [(start, min(end, size)) for kind, start, end in boxes if kind == b"moov"][:1]:
         for kind, inner_start, inner_end in _boxes(file, start, end):
             if kind == b"mvhd":
                 header = file.read(32)
+            elif kind == b"trak":
+                picture_ticks = picture_ticks or _picture_ticks(file, inner_start, inner_end)
             elif kind in (b"udta", b"meta") and len(labels) < _MAX_TAG_BYTES:
                 labels += file.read(min(inner_end - inner_start, _MAX_TAG_BYTES))
-    created, duration_s = _movie_header(header)
+    created, tick_s, ticks = _movie_header(header)
     place = _ISO_6709.search(labels)
     return VideoTags(
-        *_start(created, duration_s, labels),
-        duration_s=duration_s,
+        *_start(created, ticks * tick_s, labels),
+        duration_s=picture_ticks * tick_s or None,
         position=valid_position(float(place[1]), float(place[2])) if place else None,
         cut_short=any(kind in (b"mdat", b"moof") and end > size for kind, _, end in boxes),
     )
@@ -65,17 +69,27 @@ def _boxes(file: BinaryIO, start: int, end: int) -> Iterator[tuple[bytes, int, i
         start += length
 
 
-def _movie_header(header: bytes) -> tuple[datetime | None, float | None]:
+def _picture_ticks(file: BinaryIO, start: int, end: int) -> int:
+    """The length of a track, or 0 if it has no width, and so is no picture."""
+    header = next((file.read(96) for kind, _, _ in _boxes(file, start, end) if kind == b"tkhd"), b"")
+    try:
+        ticks, width = struct.unpack_from(">28xQ52xI" if header[:1] == b"\1" else ">20xI52xI", header)
+    except struct.error:
+        return 0
+    return int(ticks) if width else 0
+
+
+def _movie_header(header: bytes) -> tuple[datetime | None, float, int]:
+    """The creation time, the seconds in a tick, and the length of the longest track in ticks."""
     try:
         seconds, ticks_per_s, ticks = struct.unpack_from(">4xQ8xIQ" if header[:1] == b"\1" else ">4xI4xII", header)
         created = _QUICKTIME_EPOCH + timedelta(seconds=seconds)
     except (struct.error, OverflowError):
-        return None, None
-    is_set = GPS_EPOCH.year < created.year < 3000
-    return created if is_set else None, ticks / ticks_per_s if ticks and ticks_per_s else None
+        return None, 0, 0
+    return created if is_believable(created) else None, 1 / ticks_per_s if ticks_per_s else 0, ticks
 
 
-def _start(created: datetime | None, duration_s: float | None, labels: bytes) -> tuple[datetime | None, str | None]:
+def _start(created: datetime | None, duration_s: float, labels: bytes) -> tuple[datetime | None, str | None]:
     # Apple's own tag survives copying and export, which stamp the header afresh.
     if b"com.apple.quicktime.creationdate" in labels and (match := _APPLE_START.search(labels)):
         with suppress(ValueError):

@@ -10,14 +10,14 @@ import cv2
 
 from edgekit.errors import InputError
 from edgekit.records import Image
+from edgekit.sources import matroska
 from edgekit.sources.mp4 import FIRST_BOXES, read_video_tags
 from edgekit.vision.cores import usable_cores
 from edgekit.vision.decode import check_pixel_count, is_heic, reading
 
 VIDEO_SUFFIXES = frozenset({".mp4", ".m4v", ".mov", ".avi", ".mkv", ".webm", ".mts", ".m2ts", ".mpg", ".wmv", ".3gp"})
-_MATROSKA = b"\x1a\x45\xdf\xa3"
 _MAX_DECODER_THREADS = 3  # each holds frames of its own
-_ESTIMATE_SLACK_S = 1.0
+_GRABS_PAST_END = 100  # a damaged frame looks like the end of the video, until a later one decodes
 
 
 @dataclass(frozen=True, slots=True)
@@ -30,7 +30,11 @@ class Frame:
 
 def is_video(head: bytes) -> bool:
     """Whether a file that starts with these bytes is in one of the usual video containers."""
-    return (head[4:8] in FIRST_BOXES and not is_heic(head)) or head[8:12] == b"AVI " or head.startswith(_MATROSKA)
+    return (head[4:8] in FIRST_BOXES and not is_heic(head)) or _is_avi(head) or head[:4] == matroska.MAGIC
+
+
+def _is_avi(head: bytes) -> bool:
+    return head[8:12] == b"AVI "
 
 
 class Video:
@@ -39,8 +43,11 @@ class Video:
     def __init__(self, path: Path) -> None:
         self.path = path
         with reading(path) as size, path.open("rb") as file:
-            self._counts_frames = file.read(12)[8:] == b"AVI "
+            head = file.read(12)
             self.tags = read_video_tags(file, size)
+            self._cut_short = matroska.is_cut_short(file, size) if head[:4] == matroska.MAGIC else self.tags.cut_short
+        # Other containers state one length for picture and sound together, or none.
+        self._states_length = _is_avi(head) or self.tags.duration_s is not None
         with closing(_Decoder(path)) as decoder:
             self.width = int(decoder.capture.get(cv2.CAP_PROP_FRAME_WIDTH))
             self.height = int(decoder.capture.get(cv2.CAP_PROP_FRAME_HEIGHT))
@@ -48,7 +55,7 @@ class Video:
             """As the header states or suggests; 0 if it does neither."""
             frames_per_s = decoder.capture.get(cv2.CAP_PROP_FPS)
         self._frame_s = 1 / frames_per_s if frames_per_s > 0 else 0.0
-        # An edit list hides frames that the count includes, and sound can outlast the picture.
+        # An edit list hides frames that the count includes.
         self.duration_s = min(self.frame_count * self._frame_s, self.tags.duration_s or float("inf"))
 
     def sha256(self) -> str:
@@ -78,20 +85,16 @@ class Video:
                     # A frame without a timestamp reports 0.
                     yield Frame(count, time_s if latest_index == count else None, image)
                 count += 1
+            damaged = self._cut_short or any(decoder.capture.grab() for _ in range(_GRABS_PAST_END))
         if count == 0:
             raise InputError(f"{self.path}: no frame can be decoded; the video is damaged or its codec unsupported")
-        if self._ended_early(count, latest_s / latest_index if latest_index else self._frame_s):
+        if damaged or self._ended_early(count, latest_s / latest_index if latest_index else self._frame_s):
             raise InputError(
-                f"{self.path}: the video is damaged or cut short; "
-                f"only {count} frames ({latest_s:.1f} of {self.duration_s:.1f} s) can be read"
+                f"{self.path}: the video is damaged or cut short; only {count} frames ({latest_s:.1f} s) can be read"
             )
 
     def _ended_early(self, count: int, spacing_s: float) -> bool:
-        if self.tags.cut_short:
-            return True
-        exact = self._counts_frames or self.tags.duration_s is not None
-        slack_s = 1.5 * spacing_s + (0 if exact else _ESTIMATE_SLACK_S)
-        return count < self.frame_count and count * spacing_s + slack_s < self.duration_s
+        return self._states_length and count < self.frame_count and (count + 1.5) * spacing_s < self.duration_s
 
 
 class _Decoder:

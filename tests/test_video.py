@@ -1,0 +1,50 @@
+"""Telling a whole video from a damaged one."""
+
+import struct
+
+import pytest
+from field_files import patch_box, write_video
+
+from edgekit.errors import InputError
+from edgekit.sources.video import Video
+
+CLUSTER = b"\x1f\x43\xb6\x75"
+PICTURE = b"\0\0\1\xb6"
+
+
+def count_frames(path):
+    return len(list(Video(path).frames()))
+
+
+def test_a_matroska_file_whose_sound_outlasts_its_picture_is_whole(tmp_path):
+    path = write_video(tmp_path / "clip.mkv", 10)
+    content = path.read_bytes()
+    one_second = b"\x44\x89\x88" + struct.pack(">d", 1000)
+    path.write_bytes(content.replace(one_second, one_second[:3] + struct.pack(">d", 5000)))
+    assert Video(path).frame_count == 50
+    assert count_frames(path) == 10
+
+
+def test_a_trimmed_mp4_whose_sound_outlasts_its_picture_is_whole(tmp_path):
+    path = write_video(tmp_path / "clip.mp4", 20)
+    for box, offset, milliseconds in ((b"mvhd", 16, 5000), (b"tkhd", 20, 1000), (b"elst", 8, 1000)):
+        patch_box(path, box, offset, struct.pack(">I", milliseconds))
+    assert Video(path).duration_s == pytest.approx(1)
+    assert count_frames(path) == 10
+
+
+@pytest.mark.parametrize("padded", [False, True], ids=["cut", "zeros to the end"])
+def test_a_matroska_file_that_was_not_copied_whole_says_so(tmp_path, padded):
+    path = write_video(tmp_path / "clip.mkv", 16)
+    content = path.read_bytes()
+    path.write_bytes(content[: content.rindex(CLUSTER)].ljust(len(content) * padded, b"\0"))
+    with pytest.raises(InputError, match="cut short"):
+        count_frames(path)
+
+
+def test_a_frame_that_stops_the_decoder_is_not_taken_for_the_end(tmp_path):
+    path = write_video(tmp_path / "clip.mkv", 16)
+    parts = path.read_bytes().split(PICTURE)
+    path.write_bytes(PICTURE.join(parts[:6]) + b"\xff" * 4 + PICTURE.join(parts[6:]))
+    with pytest.raises(InputError, match="only 5 frames"):
+        count_frames(path)
