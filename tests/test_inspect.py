@@ -10,6 +10,7 @@ from PIL.ExifTags import GPS
 
 from edgekit.cli import main
 from edgekit.sources.clock import Clock
+from edgekit.sources.inspection import inspect_file
 from edgekit.sources.photo_tags import PhotoTags
 from edgekit.sources.video import Video
 
@@ -138,3 +139,7 @@ def test_other_files_are_refused_by_name(tmp_path, name, cause):
     result = CliRunner().invoke(main, ["inspect", str(tmp_path / name)])
     assert (result.exit_code, result.stdout) == (1, "")
     assert f"{name}: {cause}" in result.stderr
+
+
+def test_a_path_may_be_text(tmp_path):
+    assert inspect_file(str(write_photo(tmp_path / "photo.jpg", blank_picture())))["width"] == 384

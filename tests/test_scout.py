@@ -6,6 +6,7 @@ import shutil
 import signal
 import subprocess
 import sys
+import threading
 from datetime import timedelta
 
 import cv2
@@ -327,3 +328,76 @@ def test_mistakes_are_named_before_a_survey_is_made(here, options, exit_code, me
     (here / "empty").mkdir()
     assert message in run("a.mp4", "b.mp4", *options, exit_code=exit_code).stderr
     assert not (here / "survey.gpkg").exists()
+
+
+def test_a_failed_file_keeps_one_row_when_its_folder_moves(scout, here):
+    for name in ("in/a/empty.jpg", "in/b/empty.jpg"):
+        (here / name).parent.mkdir(parents=True)
+        (here / name).touch()
+    assert len(list(scout.stream("in"))) == 2
+    (here / "in").rename("moved")
+    assert list(scout.stream("moved")) == []
+    assert [(here / row.source).parent for row in stored()] == [here / "moved/a", here / "moved/b"]
+
+
+def test_a_folder_that_was_missing_loses_its_failed_row(scout, here):
+    assert len(scout.stream("card").finish().failures) == 1
+    write_photo(here / "card/DCIM/leaf.jpg", leaf_picture())
+    assert list(scout.stream("card")) == stored()
+
+
+def test_a_clock_option_alone_moves_rows_along_the_stored_track(scout, here):
+    clip = write_video(here / "clip.mp4", 2, created=START)
+    scout.stream(clip, gps=write_track(here / "track.nmea")).finish()
+    scout.stream(clip, clock=Clock(offset_s=3)).finish()
+    assert_on_track(stored(), 3)
+
+
+@pytest.mark.parametrize("limit", ["PHOTO_BYTES_AT_ONCE", "PHOTO_PIXELS_AT_ONCE"])
+def test_photos_over_the_memory_limit_are_scored_one_at_a_time(scout, here, monkeypatch, limit):
+    for seed in range(2):
+        write_photo(here / f"in/{seed}.jpg", leaf_picture(seed))
+    together, examine = threading.Barrier(2), scout.pipeline.examine
+
+    def examine_alone(image):
+        with pytest.raises(threading.BrokenBarrierError):
+            together.wait(0.3)
+        return examine(image)
+
+    monkeypatch.setattr(f"edgekit.runtime.jobs.{limit}", 1000)
+    monkeypatch.setattr("edgekit.runtime.batch.usable_cores", lambda: 2)
+    monkeypatch.setattr(scout.pipeline, "examine", examine_alone)
+    assert scout.stream("in").finish().photos == 2
+
+
+@pytest.mark.skipif(sys.platform == "win32", reason="needs POSIX pipes")
+def test_a_reader_that_leaves_early_is_told_that_the_survey_is_unfinished(here):
+    write_video(here / "clip.mp4", 400)
+    command = [sys.executable, "-c", "import edgekit.cli; edgekit.cli.main()", "scout", "clip.mp4", "--jsonl"]
+    with subprocess.Popen(command, stdout=subprocess.PIPE, stderr=subprocess.PIPE, text=True) as process:
+        process.stdout.close()
+        message = process.stderr.read()
+    assert process.returncode == 1
+    assert message.endswith("the same command resumes.\n")
+
+
+@pytest.mark.parametrize(
+    "mistake",
+    [
+        lambda scout: edgekit.Scout(precision="INT8"),
+        lambda scout: Clock(video_start="2026-03-18T10:00:00Z"),
+        lambda scout: Clock(video_start=START.replace(year=9999)),
+        lambda scout: Clock(zone="UTC"),
+        lambda scout: scout.stream("leaf.jpg", "leaf.jpg/survey.gpkg").finish(),
+        lambda scout: scout.stream("leaf.jpg", annotated="leaf.jpg").finish(),
+    ],
+)
+def test_mistakes_in_python_raise_our_own_error(scout, here, mistake):
+    (here / "leaf.jpg").touch()
+    with pytest.raises(edgekit.EdgekitError):
+        mistake(scout)
+    assert not (here / "survey.gpkg").exists()
+
+
+def test_a_survey_named_like_a_spreadsheet_is_pointed_out(here):
+    assert "is a GeoPackage" in run(str(write_photo(here / "a.jpg", blank_picture())), "-o", "rows.csv").stderr

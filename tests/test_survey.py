@@ -121,3 +121,34 @@ def test_a_version_1_survey_opens_and_takes_more_rows(scout, photos, tmp_path):
     assert (measured.lat, measured.lon, measured.position_source) == (0.5, 32.5, "track")
     assert (small.reason, failed.status) == ("too_small", "failed")
     assert rest == added
+
+
+@pytest.mark.skipif(not shutil.which("ogrinfo"), reason="GDAL's ogrinfo and ogr2ogr are not installed")
+def test_a_survey_that_a_gis_has_indexed_takes_more_rows_and_maps_them(scout, survey_path, tmp_path):
+    for change in ("SELECT CreateSpatialIndex('observations', 'geom')", "RECOMPUTE EXTENT ON observations"):
+        subprocess.run(["ogrinfo", survey_path, "-sql", change], capture_output=True, check=True)
+    scout.stream(write_photo(tmp_path / "new.jpg", leaf_picture(1), gps=gps_tags(5, 40)), survey_path).finish()
+
+    def listing(*options):
+        return subprocess.check_output(["ogrinfo", "-ro", *options, survey_path, "observations"], text=True)
+
+    assert "- (40.000000, 5.000000)" in listing("-so")
+    assert "new.jpg" in listing("-spat", "39", "4", "41", "6")
+
+
+def test_a_survey_that_is_open_in_a_gis_takes_more_rows(scout, survey_path, tmp_path):
+    with closing(sqlite3.connect(survey_path)) as gis:
+        gis.executescript("PRAGMA journal_mode = WAL; SELECT * FROM observations")
+        [row, *_] = scout.stream(write_photo(tmp_path / "new.jpg", leaf_picture(1)), survey_path)
+        copy = shutil.copy(survey_path, tmp_path / "copy.gpkg")
+    with Survey(copy) as survey:
+        assert row in survey.observations()
+
+
+def test_a_survey_keeps_the_grades_and_a_clock_without_a_zone(scout, tmp_path):
+    photo = write_photo(tmp_path / "new.jpg", blank_picture(), clock="2026:03:18 13:00:05")
+    scout.stream(photo, tmp_path / "survey.gpkg").finish()
+    with closing(sqlite3.connect(tmp_path / "survey.gpkg")) as database:
+        clock, grades = database.execute("SELECT camera_clock, grades FROM inputs JOIN runs USING (run_id)").fetchone()
+    assert clock == "2026-03-18T13:00:05"
+    assert json.loads(grades)[-1]["up_to_pct"] == 100

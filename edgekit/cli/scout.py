@@ -12,6 +12,7 @@ from typing import TYPE_CHECKING, Literal
 import click
 
 from edgekit.cli.options import backend_option, precision_option
+from edgekit.errors import InputError
 from edgekit.geo.track import MAX_GAP_S
 
 if TYPE_CHECKING:
@@ -105,12 +106,12 @@ def scout(
 
     try:
         clock = Clock(zone=time_zone, offset_s=clock_offset, video_start=video_start)
-    except ValueError as error:
+    except InputError as error:
         raise click.UsageError(str(error)) from error
     if video_start == "track" and gps is None:
         raise click.UsageError("'--video-start track' needs --gps")
 
-    interrupted = False
+    interruption: BaseException | None = None
     with scouting_progress() as on_progress, Scout(model, precision=precision, backend=backend) as engine:
         batch = engine.stream(
             sources, output, gps=gps, clock=clock, max_gap_s=max_gap, annotated=annotated, on_progress=on_progress
@@ -120,14 +121,16 @@ def scout(
                 for row in rows:
                     if jsonl:
                         click.echo(json.dumps(row.to_dict()))
-        except KeyboardInterrupt:
-            interrupted = True
+        except (KeyboardInterrupt, BrokenPipeError) as error:  # the second, when a reader such as `head` has had enough
+            interruption = error
     for line in _summary_lines(batch.summary):
         click.echo(line, err=True)
     click.echo(f"Survey: {click.format_filename(output)} ({engine.run.run_id}, model {engine.run.model})", err=True)
-    if interrupted:
+    if interruption:
         click.echo("Interrupted. All that was scored is saved, and the same command resumes.", err=True)
-    if interrupted or batch.summary.failures:
+    if isinstance(interruption, BrokenPipeError):
+        raise interruption  # so that click keeps Python from flushing the pipe again
+    if interruption or batch.summary.failures:
         sys.exit(1)
 
 

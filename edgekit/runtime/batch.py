@@ -69,8 +69,9 @@ class Batch:
         """Stopping early, by Ctrl-C or `break`, commits what has been scored."""
         started = time.perf_counter()
         try:
+            gallery = None if self._annotated is None else Gallery(self._annotated, self._run.run_id)
             with closing(SurveyWriter(self._survey, self._run)) as writer:
-                yield from self._scout(writer)
+                yield from self._scout(writer, gallery)
         except (Exception, KeyboardInterrupt):
             yield from self._new_rows()
             raise
@@ -83,8 +84,9 @@ class Batch:
         deque(self, maxlen=0)
         return self.summary
 
-    def _scout(self, writer: SurveyWriter) -> Iterator[Observation]:
-        gallery = None if self._annotated is None else Gallery(self._annotated, self._run.run_id)
+    def _scout(self, writer: SurveyWriter, gallery: Gallery | None) -> Iterator[Observation]:
+        if self._survey.suffix.lower() != ".gpkg":
+            log.warning("Warning: %s is a GeoPackage, whatever its name. A GIS expects the suffix .gpkg.", self._survey)
         with writer.transaction():
             self.summary.other_runs = writer.begin_run(__version__)
             recorder = Recorder(writer, self._run.run_id, self._track, self._max_gap_s, gallery)

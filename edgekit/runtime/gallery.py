@@ -7,6 +7,7 @@ import cv2
 from edgekit.files import write_atomically
 from edgekit.records import Findings, Image
 from edgekit.sources.discovery import ANNOTATED_SUFFIX
+from edgekit.survey.database import prepare_folder
 from edgekit.survey.writer import StoredInput
 from edgekit.vision.overlay import annotate
 
@@ -17,7 +18,7 @@ class Gallery:
     """Names carry the input's hash and the run, so no picture ever replaces another."""
 
     def __init__(self, folder: Path, run_id: str) -> None:
-        folder.mkdir(parents=True, exist_ok=True)
+        prepare_folder(folder)
         self._folder = folder
         self._run_id = run_id
 

@@ -13,6 +13,7 @@ from edgekit.geo.geotag import Capture
 from edgekit.geo.track import Track
 from edgekit.records import utc_text
 from edgekit.runtime.alignment import video_warning
+from edgekit.runtime.budget import Budget
 from edgekit.runtime.conveyor import Change, Job
 from edgekit.runtime.gallery import Gallery
 from edgekit.runtime.pipeline import Pipeline
@@ -26,6 +27,10 @@ from edgekit.survey.pictures import EncodedPictures
 from edgekit.survey.values import storable
 from edgekit.survey.writer import Input, StoredInput
 from edgekit.vision.decode import PhotoFile, read_photo_bytes
+
+# Six cores may each hold a phone's photo, but not each a drone's.
+PHOTO_BYTES_AT_ONCE = 200_000_000
+PHOTO_PIXELS_AT_ONCE = 100_000_000
 
 log = logging.getLogger(__name__)
 
@@ -43,6 +48,8 @@ class Jobs:
     max_gap_s: float
     on_more_steps: Callable[[int], None]
     _videos_seen: set[str] = field(default_factory=set)
+    _bytes: Budget = field(default_factory=lambda: Budget(PHOTO_BYTES_AT_ONCE))
+    _pixels: Budget = field(default_factory=lambda: Budget(PHOTO_PIXELS_AT_ONCE))
 
     def for_file(self, file: InputFile) -> Iterator[Job[Outcome]]:
         if file.fault:
@@ -57,14 +64,21 @@ class Jobs:
 
     def _photo(self, path: Path) -> Change[Outcome]:
         try:
-            content = read_photo_bytes(path)
-            file = PhotoFile(path, content)
-            photo = Input("photo", *_names(path), hashlib.sha256(content).hexdigest(), *file.upright_size)
-            capture = self.clock.photo_capture(read_photo_tags(file))
-            wanted = self._wanted(self.known.get(photo.sha256), 0)
-            scored = self._score(photo, capture, Frame(0, 0.0, file.pixels())) if wanted else None
+            with self._bytes.claim(_size_bytes(path) or 0):
+                return self._read_and_score(path)
         except InputError as error:
             return self._failure(path, error)
+
+    def _read_and_score(self, path: Path) -> Change[Outcome]:
+        content = read_photo_bytes(path)
+        file = PhotoFile(path, content)
+        tags = read_photo_tags(file)
+        photo = Input("photo", *_names(path), hashlib.sha256(content).hexdigest(), *file.upright_size, tags.clock_text)
+        capture = self.clock.photo_capture(tags)
+        scored = None
+        if self._wanted(self.known.get(photo.sha256), 0):
+            with self._pixels.claim(photo.width * photo.height):
+                scored = self._score(photo, capture, Frame(0, 0.0, file.pixels()))
         return partial(self.recorder.photo, photo, capture, scored)
 
     def _video(self, path: Path) -> Iterator[Job[Outcome]]:
@@ -112,11 +126,18 @@ class Jobs:
         return ScoredFrame(frame.index, rows, pictures, Gallery.draw(frame.image, findings) if self.gallery else None)
 
     def _failure(self, path: Path, cause: object) -> Change[Outcome]:
-        return partial(self.recorder.failure, *_names(path), storable(cause))
+        return partial(self.recorder.failure, *_names(path), _size_bytes(path), storable(cause))
 
 
 def _names(path: Path) -> tuple[str, str]:
     return storable(path), storable(os.path.realpath(path))
+
+
+def _size_bytes(path: Path) -> int | None:
+    try:
+        return path.stat().st_size
+    except OSError:
+        return None
 
 
 def _ready(change: Change[Outcome]) -> Job[Outcome]:

@@ -1,6 +1,9 @@
 """The rules by which results enter a survey: nothing twice, and nothing lost to a later run."""
 
+import os
 from dataclasses import dataclass, field, replace
+from functools import cache
+from pathlib import Path
 
 from edgekit.geo.geotag import Capture, Geotag
 from edgekit.geo.track import Track
@@ -10,7 +13,7 @@ from edgekit.runtime.gallery import Gallery
 from edgekit.runtime.rows import FrameOrigin, failure_id
 from edgekit.runtime.summary import Summary
 from edgekit.survey.pictures import EncodedPictures
-from edgekit.survey.writer import Input, StoredInput, SurveyWriter
+from edgekit.survey.writer import FailedFile, Input, StoredInput, SurveyWriter
 
 
 @dataclass(frozen=True, slots=True)
@@ -51,6 +54,7 @@ class Recorder:
         self._max_gap_s = max_gap_s
         self._track_id = writer.add_track(track) if track else None
         self._unplaced = Unplaced(track) if track else None
+        self._stored_track = cache(writer.track)
 
     def photo(self, photo: Input, capture: Capture, scored: ScoredFrame | None) -> Outcome:
         outcome = Outcome()
@@ -83,9 +87,14 @@ class Recorder:
         self._complete(video, stored)
         return outcome
 
-    def failure(self, source: str, path: str, reason: str) -> Outcome:
-        row = Observation(run_id=self._run_id, organ_id=failure_id(path), source=source, status="failed", reason=reason)
-        return Outcome([row] if self._writer.set_failure(row) else [], Summary(failures=[reason]))
+    def failure(self, source: str, path: str, size_bytes: int | None, reason: str) -> Outcome:
+        file = FailedFile(failure_id(path), path, Path(path).name, size_bytes)
+        row = Observation(run_id=self._run_id, organ_id=file.organ_id, source=source, status="failed", reason=reason)
+        is_new = self._writer.set_failure(row, file)
+        if is_new and (moved := [old for old in self._writer.failures_like(file) if not os.path.lexists(old.path)]):
+            self._writer.clear_failure(moved[0].organ_id)
+            is_new = False
+        return Outcome([row] if is_new else [], Summary(failures=[reason]))
 
     def closing_warnings(self) -> list[str]:
         return self._unplaced.warnings() if self._unplaced else []
@@ -113,7 +122,9 @@ class Recorder:
     def _regeotag(self, known: Input, stored: StoredInput, capture: Capture) -> int:
         """Applies a track or a clock option to rows that were scored without it."""
         frames = self._writer.frames(stored.input_id)
-        geotags = [capture.geotag(frame.time_s, self._track, self._max_gap_s) for frame in frames]
+        # A clock option alone moves the rows along the track that placed them.
+        track = self._track or (self._stored_track(stored.track_id) if stored.track_id else None)
+        geotags = [capture.geotag(frame.time_s, track, self._max_gap_s) for frame in frames]
         covered = any(geotag.position_source == "track" for geotag in geotags)
         if not covered and self._belongs_to_other_track(stored):
             return 0  # yesterday's photos, met again along with today's track
@@ -149,4 +160,6 @@ class Recorder:
 
     def _complete(self, known: Input, stored: StoredInput) -> None:
         self._writer.mark_complete(stored.input_id)
-        self._writer.clear_failure(failure_id(known.path))
+        # Its folder too, which may have been missing or locked.
+        for path in (known.path, *Path(known.path).parents):
+            self._writer.clear_failure(failure_id(str(path)))

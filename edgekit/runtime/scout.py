@@ -8,12 +8,13 @@ from pathlib import Path
 from typing import Literal
 
 import cv2
+import msgspec
 import numpy as np
 import PIL.Image
 
 from edgekit.backends.selection import BackendName
 from edgekit.bundle import Bundle
-from edgekit.errors import InputError
+from edgekit.errors import EdgekitError, InputError
 from edgekit.geo.geotag import Geotag
 from edgekit.geo.track import MAX_GAP_S
 from edgekit.records import Array, Image, Observation
@@ -40,6 +41,8 @@ class Scout:
         precision: Literal["auto", "int8", "float"] = "auto",
         backend: BackendName = "auto",
     ) -> None:
+        if precision not in ("auto", "int8", "float"):
+            raise EdgekitError(f"the precision must be auto, int8 or float, not {precision!r}")
         self.bundle = Bundle.open(model if isinstance(model, str) else Path(model))
         self.pipeline = Pipeline(self.bundle, precision, backend)
         manifest = self.bundle.manifest
@@ -52,6 +55,7 @@ class Scout:
             classes=list(manifest.classes),
             healthy_class=manifest.healthy_class,
             scale=manifest.scale.name,
+            grades=[msgspec.to_builtins(grade) for grade in manifest.scale.grades],
         )
 
     def __enter__(self) -> "Scout":

@@ -4,8 +4,9 @@ from dataclasses import dataclass
 from datetime import datetime, timedelta, timezone, tzinfo
 from typing import Literal
 
+from edgekit.errors import InputError
 from edgekit.geo.geotag import Capture
-from edgekit.geo.track import Track
+from edgekit.geo.track import Track, is_believable
 from edgekit.sources.mp4 import VideoTags
 from edgekit.sources.photo_tags import PhotoTags
 
@@ -22,10 +23,17 @@ class Clock:
     """The true time of the video's first frame, or "track" if it began with the track's first fix."""
 
     def __post_init__(self) -> None:
-        if isinstance(self.video_start, datetime) and self._zoned(self.video_start) is None:
-            raise ValueError("the video's start needs its time zone, as in 2026-03-18T13:28:19Z or ...+03:00")
+        if not isinstance(self.zone, tzinfo | None):
+            raise InputError(f"the zone must be a tzinfo, such as ZoneInfo('Africa/Kampala'), not {self.zone!r}")
+        if isinstance(self.video_start, datetime):
+            if not is_believable(self.video_start):
+                raise InputError(f"the video cannot have started in the year {self.video_start.year}")
+            if self._zoned(self.video_start) is None:
+                raise InputError("the video's start needs its time zone, as in 2026-03-18T13:28:19Z or ...+03:00")
+        elif self.video_start not in ("track", None):
+            raise InputError(f"the video's start must be a datetime or 'track', not {self.video_start!r}")
         if not abs(self.offset_s or 0) < 50 * 365 * 86400:
-            raise ValueError("the clock offset must be a number of seconds, under 50 years")
+            raise InputError("the clock offset must be a number of seconds, under 50 years")
 
     def photo_capture(self, tags: PhotoTags) -> Capture:
         place = tags.position, tags.position_source

@@ -1,5 +1,6 @@
 """What edgekit reads from an input file, without scoring it."""
 
+from os import PathLike
 from pathlib import Path
 from typing import Any
 
@@ -13,8 +14,9 @@ from edgekit.sources.video import VIDEO_SUFFIXES, Video, is_video
 from edgekit.vision.decode import PHOTO_SUFFIXES, RAW_SUFFIXES, PhotoFile, read_photo_bytes, reading
 
 
-def inspect_file(path: Path) -> dict[str, Any]:
+def inspect_file(path: str | PathLike[str]) -> dict[str, Any]:
     """JSON values for a photo, video or position log. What the file does not say is None."""
+    path = Path(path)
     with reading(path), path.open("rb") as file:
         head = file.read(HEAD_BYTES)
     suffix = path.suffix.lower()
@@ -45,7 +47,7 @@ def _photo(path: Path) -> dict[str, Any]:
         "position_source": tags.position_source,
         "time_utc": utc_text(capture.start_utc),
         "time_source": capture.time_source,
-        "camera_clock": tags.camera_time.isoformat() if tags.camera_time else None,
+        "camera_clock": tags.clock_text,
     }
 
 

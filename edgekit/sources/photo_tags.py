@@ -10,7 +10,7 @@ import msgspec
 from PIL.ExifTags import GPS, IFD
 from PIL.ExifTags import Base as Tag
 
-from edgekit.geo.track import GPS_EPOCH, Position, valid_position
+from edgekit.geo.track import Position, is_believable, valid_position
 from edgekit.vision.decode import PhotoFile
 
 _BAD_TAG = (KeyError, TypeError, ValueError, ZeroDivisionError, OverflowError, msgspec.ValidationError)
@@ -24,6 +24,10 @@ class PhotoTags:
     camera_time: datetime | None
     """Naive unless the camera wrote its zone."""
     gps_time: datetime | None
+
+    @property
+    def clock_text(self) -> str | None:
+        return self.camera_time.isoformat() if self.camera_time else None
 
 
 def read_photo_tags(photo: PhotoFile) -> PhotoTags:
@@ -100,7 +104,7 @@ def _parse_time(text: str) -> datetime | None:
         time = msgspec.convert(re.sub(r"^(\d{4}):(\d\d):", r"\1-\2-", text).replace(" ", "T"), datetime)
     except msgspec.ValidationError:
         return None
-    return time if GPS_EPOCH.year < time.year < 3000 else None
+    return time if is_believable(time) else None
 
 
 def _camera_time(exif: Mapping[int, Any]) -> datetime | None:

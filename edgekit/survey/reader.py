@@ -9,7 +9,7 @@ from pathlib import Path
 from edgekit.records import Observation
 from edgekit.survey.database import Database
 from edgekit.survey.pictures import EncodedPictures, Pictures
-from edgekit.survey.runs import Run
+from edgekit.survey.runs import JSON_KEYS, Run
 from edgekit.survey.values import from_columns
 
 _PAGE_ROWS = 2000
@@ -34,9 +34,9 @@ class Survey:
     def runs(self) -> list[Run]:
         """Oldest first."""
         with self._database.explained():
-            rows = self._sql.execute("SELECT * FROM runs ORDER BY id").fetchall()
-        runs = [{key.name: row[key.name] for key in fields(Run)} for row in rows]
-        return [Run(**run | {key: json.loads(run[key]) for key in ("settings", "classes")}) for run in runs]
+            rows = [dict(row) for row in self._sql.execute("SELECT * FROM runs ORDER BY id")]
+        runs = [{key.name: row[key.name] for key in fields(Run) if key.name in row} for row in rows]
+        return [Run(**run | {key: json.loads(run[key]) for key in JSON_KEYS if run.get(key)}) for run in runs]
 
     def observations(self, run_id: str | None = None) -> Iterator[Observation]:
         """The rows of one run, or of all, in the order in which they were scored."""

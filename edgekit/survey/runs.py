@@ -16,6 +16,11 @@ class Run:
     classes: list[str]
     healthy_class: str | None
     scale: str
+    grades: list[dict[str, Any]] | None = None
+    """The scale's limits, with which a plot's mean can be graded without the bundle."""
+
+
+JSON_KEYS = ("settings", "classes", "grades")
 
 
 def run_id_of(model_sha256: str, settings: dict[str, Any]) -> str:

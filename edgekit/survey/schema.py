@@ -1,8 +1,11 @@
 """The tables of a survey.
 
 Surveys must open for ever. New tables and nullable columns may be added under the same version, since readers select
-by name; anything that changes what a stored value means needs a new version.
+by name and writers add what is missing; anything that changes what a stored value means needs a new version.
 """
+
+import sqlite3
+from contextlib import closing
 
 FORMAT_VERSION = 1
 GEOPACKAGE_ID = 0x47504B47  # "GPKG"
@@ -68,6 +71,7 @@ CREATE TABLE runs (
     classes TEXT NOT NULL,
     healthy_class TEXT,
     scale TEXT NOT NULL,
+    grades TEXT,
     edgekit_version TEXT NOT NULL,
     created_utc DATETIME NOT NULL
 );
@@ -88,6 +92,7 @@ CREATE TABLE inputs (
     sha256 TEXT,
     width INTEGER,
     height INTEGER,
+    camera_clock TEXT,
     start_utc DATETIME,
     time_source TEXT,
     track_id INTEGER REFERENCES tracks (track_id),
@@ -103,6 +108,17 @@ CREATE TABLE copies (
     path TEXT NOT NULL,
     UNIQUE (input_id, path)
 );
+
+CREATE TABLE failures (
+    id INTEGER PRIMARY KEY NOT NULL,
+    run_id TEXT NOT NULL REFERENCES runs (run_id),
+    organ_id TEXT NOT NULL,
+    path TEXT NOT NULL,
+    name TEXT NOT NULL,
+    size_bytes INTEGER,
+    UNIQUE (run_id, organ_id)
+);
+CREATE INDEX failures_by_name ON failures (name);
 
 CREATE TABLE observations (
     fid INTEGER PRIMARY KEY AUTOINCREMENT NOT NULL,
@@ -167,4 +183,27 @@ INSERT INTO gpkg_geometry_columns VALUES
 """
 
 # Run one by one, because `executescript` would end the transaction that makes creation all or nothing.
-STATEMENTS = (_GEOPACKAGE + _SURVEY).split(";")
+_STATEMENTS = (_GEOPACKAGE + _SURVEY).split(";")
+
+
+def create_tables(sql: sqlite3.Connection) -> None:
+    for statement in _STATEMENTS:
+        sql.execute(statement)
+
+
+def add_missing_parts(sql: sqlite3.Connection) -> None:
+    """Gives a survey from an earlier release the tables, indexes and columns that were added since."""
+    present = {name for (name,) in sql.execute("SELECT name FROM sqlite_master")}
+    with closing(sqlite3.connect(":memory:")) as current:
+        create_tables(current)
+        for name, statement in current.execute("SELECT name, sql FROM sqlite_master WHERE sql NOTNULL").fetchall():
+            if name not in present:
+                sql.execute(statement)
+            columns = _column_types(sql, name)
+            for column, kind in _column_types(current, name).items():
+                if column not in columns:
+                    sql.execute(f"ALTER TABLE {name} ADD COLUMN {column} {kind}")
+
+
+def _column_types(sql: sqlite3.Connection, table: str) -> dict[str, str]:
+    return dict(map(tuple, sql.execute("SELECT name, type FROM pragma_table_info(?)", (table,))))

@@ -18,6 +18,12 @@ def point(lat: float | None, lon: float | None) -> bytes | None:
     return struct.pack("<2sBBiBIdd", b"GP", 0, 1, 4326, 1, 1, lon, lat)
 
 
+def parse_point(geometry: bytes) -> tuple[float, float]:
+    """Longitude and latitude. A GIS that moved the point may have put an envelope before it."""
+    lon, lat = struct.unpack("<dd" if geometry[-21] else ">dd", geometry[-16:])
+    return lon, lat
+
+
 def storable(text: object) -> str:
     """Text that may hold a file name, with any bytes that are not Unicode spelled out."""
     return str(text).encode(errors="backslashreplace").decode()

@@ -9,11 +9,11 @@ from pathlib import Path
 from typing import Any, NamedTuple
 
 from edgekit.geo.geotag import Capture, Geotag
-from edgekit.geo.track import Track
+from edgekit.geo.track import Fix, Position, Track
 from edgekit.records import Observation, utc_text
 from edgekit.survey.database import Database
 from edgekit.survey.pictures import EncodedPictures
-from edgekit.survey.runs import Run
+from edgekit.survey.runs import JSON_KEYS, Run
 from edgekit.survey.values import parse_time, point, storable, to_columns
 
 
@@ -29,6 +29,18 @@ class Input:
     sha256: str
     width: int
     height: int
+    camera_clock: str | None = None
+    """What a photo's clock showed. Without a zone it gives no UTC time, but still the day of the visit."""
+
+
+@dataclass(frozen=True, slots=True)
+class FailedFile:
+    """What tells a failed file that was moved from another one."""
+
+    organ_id: str
+    path: str
+    name: str
+    size_bytes: int | None
 
 
 @dataclass(frozen=True, slots=True)
@@ -68,7 +80,7 @@ class SurveyWriter:
         run_ids = {row["run_id"] for row in self._sql.execute("SELECT run_id FROM runs")}
         if self._run.run_id not in run_ids:
             run = asdict(self._run)
-            run |= {key: json.dumps(run[key], sort_keys=True) for key in ("settings", "classes")}
+            run |= {key: json.dumps(run[key], sort_keys=True) for key in JSON_KEYS}
             run |= {"edgekit_version": edgekit_version, "created_utc": utc_text(datetime.now(timezone.utc))}
             self._insert("runs", run)
         return len(run_ids - {self._run.run_id})
@@ -85,6 +97,13 @@ class SurveyWriter:
             moment = {"track_id": track_id, "segment": fix.segment, "time_utc": utc_text(fix.time_utc)}
             self._insert("track", {**place, **moment, "quality": fix.quality})
         return track_id
+
+    def track(self, track_id: int) -> Track:
+        rows = self._sql.execute(
+            "SELECT lat, lon, time_utc, altitude_m, quality, segment FROM track WHERE track_id = ? ORDER BY fid",
+            (track_id,),
+        )
+        return Track([Fix(Position(lat, lon), parse_time(time), *rest) for lat, lon, time, *rest in rows])
 
     def inputs(self) -> list[StoredInput]:
         return self._inputs("")
@@ -130,17 +149,28 @@ class SurveyWriter:
     def mark_complete(self, input_id: int) -> None:
         self._sql.execute("UPDATE inputs SET complete = 1 WHERE input_id = ? AND NOT complete", (input_id,))
 
-    def set_failure(self, row: Observation) -> bool:
+    def set_failure(self, row: Observation, file: FailedFile) -> bool:
         """Adds a failed row, or brings its reason up to date. True if the row is new."""
         update = "UPDATE observations SET reason = ? WHERE run_id = ? AND organ_id = ?"
         if self._sql.execute(update, (row.reason, row.run_id, row.organ_id)).rowcount:
             return False
+        self.clear_failure(row.organ_id)  # a user may have deleted the row alone
         self.add_row(None, row)
+        self._insert("failures", {"run_id": row.run_id, **asdict(file)})
         return True
 
+    def failures_like(self, file: FailedFile) -> list[FailedFile]:
+        """Those of the same name and size, at other paths."""
+        rows = self._sql.execute(
+            "SELECT organ_id, path, name, size_bytes FROM failures "
+            "WHERE name = ? AND size_bytes = ? AND path != ? AND run_id = ?",
+            (file.name, file.size_bytes, file.path, self._run.run_id),
+        )
+        return [FailedFile(*row) for row in rows]
+
     def clear_failure(self, organ_id: str) -> None:
-        delete = "DELETE FROM observations WHERE run_id = ? AND organ_id = ? AND status = 'failed'"
-        self._sql.execute(delete, (self._run.run_id, organ_id))
+        for table in ("observations", "failures"):
+            self._sql.execute(f"DELETE FROM {table} WHERE run_id = ? AND organ_id = ?", (self._run.run_id, organ_id))
 
     def frames(self, input_id: int) -> list[StoredFrame]:
         rows = self._sql.execute(
