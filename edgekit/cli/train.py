@@ -31,8 +31,8 @@ def train(
 ) -> None:
     """Train a finder and an assessor on folders of labelled photos.
 
-    DATA holds a folder per class, or `images` and `masks` folders (0 background, 1 healthy, 2 lesion). The same
-    command again resumes an interrupted RUN.
+    DATA holds a folder per class, `images` and `masks` folders (0 background, 1 healthy, 2 lesion), or labelMe, COCO,
+    YOLO or VOC files. The same command again resumes an interrupted RUN.
     """
     if start and backbone:
         raise click.UsageError("--from keeps that model's backbone, so it cannot go with --backbone")

@@ -1,17 +1,31 @@
-"""Reading a folder of labelled photos. docs/training.md shows the layouts."""
+"""Reading a folder of labelled photos. docs/data.md shows the layouts."""
 
+import logging
 from collections import defaultdict
 from dataclasses import dataclass, replace
 from pathlib import Path
 
-from edgekit.datasets.samples import Sample, Split, read_mask
+from edgekit.datasets.annotations import Annotation
+from edgekit.datasets.drawn import with_annotations
+from edgekit.datasets.duplicates import find_copies
+from edgekit.datasets.formats.discovery import find_annotations, given_splits
+from edgekit.datasets.formats.index import FileIndex, nearest
+from edgekit.datasets.formats.label_maps import LEGENDS, read_label_map, read_legend
+from edgekit.datasets.formats.unrecognised import refuse_unread_labels
+from edgekit.datasets.masks import read_mask, read_values
+from edgekit.datasets.photos import list_photos
+from edgekit.datasets.roles import Roles, read_roles
+from edgekit.datasets.samples import Sample, Split
 from edgekit.datasets.sheets import Row, read_sheet
-from edgekit.datasets.splits import SPLIT_NAMES, split_groups
+from edgekit.datasets.splits import SPLIT_NAMES, joined_groups, split_groups
 from edgekit.errors import DatasetError
-from edgekit.records import HEALTHY
-from edgekit.vision.decode import PHOTO_SUFFIXES
+from edgekit.records import HEALTHY, LESION
 
 _BOX_COLUMNS = ("x_min", "y_min", "x_max", "y_max")
+_OWN_LABELS = {"masks", "instances", "boxes.csv"}
+_MAX_LEAKS_LISTED = 20
+_ROBOFLOW_COPY = ".rf."
+"""Roboflow names each augmented copy after its photo, then this, then a hash."""
 
 
 @dataclass(frozen=True)
@@ -25,25 +39,6 @@ class Dataset:
         return [sample for sample in self.samples if sample.split == split]
 
 
-def read_dataset(root: Path, cutouts: Path | None = None) -> Dataset:
-    """List a folder's samples. `cutouts` is a folder of the same photos on black, which gives their outlines."""
-    if not root.is_dir():
-        raise DatasetError(f"{root}: not a folder")
-    parts: list[tuple[Path, Split | None]] = [
-        (folder, SPLIT_NAMES[name]) for name, folder in _children(root).items() if name in SPLIT_NAMES
-    ]
-    entries = [entry for folder, split in parts or [(root, None)] for entry in _read_part(root, folder, split)]
-    if not entries:
-        raise DatasetError(f"{root}: no photos in class folders or in an images folder")
-    samples = _assign_splits(root, entries)
-    masks = [sample.mask for sample in samples if sample.mask]
-    if masks and not any((read_mask(mask) == HEALTHY).any() for mask in masks):
-        samples = [replace(sample, lesions_only=True) for sample in samples]
-    if cutouts:
-        samples = [replace(sample, cutout=cutouts / sample.name) for sample in samples]
-    return Dataset(root, samples, own_split=any(entry.split for entry in entries))
-
-
 @dataclass(frozen=True)
 class _Entry:
     sample: Sample
@@ -51,49 +46,122 @@ class _Entry:
     group: str
 
 
+def read_dataset(root: Path, cutouts: Path | None = None, roles: Roles | None = None) -> Dataset:
+    """List a folder's samples.
+
+    `cutouts` is a folder of the same photos on black, which gives their outlines. `roles` says what the names in its
+    labels mark, over what the folder's own roles.toml says.
+    """
+    if not root.is_dir():
+        raise DatasetError(f"{root}: not a folder")
+    index, roles = FileIndex(root), {**read_roles(root), **(roles or {})}
+    parts: list[tuple[Path, Split | None]] = [
+        (folder, SPLIT_NAMES[name]) for name, folder in _children(root).items() if name in SPLIT_NAMES
+    ] or [(root, None)]
+    own_labels = any(_OWN_LABELS & _children(folder).keys() for folder, _ in parts)
+    annotations = {} if own_labels else find_annotations(index)
+    if annotations:
+        entries = _annotated_entries(index, annotations)
+    else:
+        if not own_labels:
+            refuse_unread_labels(index)
+        entries = [entry for folder, split in parts for entry in _read_part(root, folder, split)]
+    if not entries:
+        raise DatasetError(f"{root}: no photos in class folders or in an images folder")
+    samples = [entry.sample for entry in entries]
+    masks = [sample.mask for sample in samples if sample.mask]
+    if annotations := annotations or _named_masks(index, samples, roles):
+        samples = with_annotations(root, samples, annotations, roles)
+    elif masks and not any((read_mask(mask) == HEALTHY).any() for mask in masks):
+        samples = [replace(sample, lesions_only=True) for sample in samples]
+    samples = _assign_splits(root, [replace(entry, sample=each) for entry, each in zip(entries, samples, strict=True)])
+    if cutouts:
+        samples = [replace(sample, cutout=cutouts / sample.name) for sample in samples]
+    return Dataset(root, samples, own_split=any(entry.split for entry in entries))
+
+
 def _children(folder: Path) -> dict[str, Path]:
     return {child.name.lower(): child for child in sorted(folder.iterdir())}
 
 
-def list_photos(folder: Path) -> list[Path]:
-    return sorted(
-        path
-        for path in folder.rglob("*")
-        if path.suffix.lower() in PHOTO_SUFFIXES
-        and not any(part.startswith((".", "__MACOSX")) for part in path.relative_to(folder).parts)
-    )
+def _annotated_entries(index: FileIndex, annotations: dict[Path, Annotation]) -> list[_Entry]:
+    root, splits = index.root, given_splits(index, annotations)
+    if unlabelled := [photo for photo in index.photos if photo not in annotations]:
+        logging.getLogger(__name__).warning(
+            f"{root}: left out {len(unlabelled)} photos that no label file covers, "
+            f"such as {unlabelled[0].relative_to(root)}"
+        )
+    rows: dict[Path, Row] = {}
+    for sheet in index.named("labels.csv"):
+        below = [photo for photo in sorted({*annotations, *unlabelled}) if sheet.parent in photo.parents]
+        named = _rows_by_photo(sheet, ["file"], sheet.parent, sheet.parent, below)
+        rows |= {photo: _only_row(sheet, sheet.parent, photo, named) for photo in below if photo in annotations}
+    return [_entry(root, photo, rows.get(photo), splits.get(photo)) for photo in sorted(annotations)]
 
 
 def _read_part(root: Path, folder: Path, split: Split | None) -> list[_Entry]:
     children = _children(folder)
-    base = children.get("images", folder)
+    base, sheet = children.get("images", folder), children.get("labels.csv")
     photos = list_photos(base)
-    rows = _rows_by_photo(children.get("labels.csv"), ["file"], folder, base, photos)
+    rows = _rows_by_photo(sheet, ["file"], folder, base, photos)
     box_rows = _rows_by_photo(children.get("boxes.csv"), ["file", *_BOX_COLUMNS], folder, base, photos)
     masks, instances = (_label_files(children.get(name), base, photos) for name in ("masks", "instances"))
     entries = []
     for photo in photos:
-        if "labels.csv" in children and len(rows[photo]) != 1:
-            count = f"{len(rows[photo])} rows" if rows[photo] else "no row"
-            raise DatasetError(f"{children['labels.csv']}: has {count} for {photo.relative_to(base)}")
-        row = rows[photo][0] if rows[photo] else Row(str(photo), {})
-        class_folder = photo.relative_to(base).parts[0] if photo.parent != base else None
-        severity_pct = row.number("severity_pct")
-        if severity_pct is not None and not 0 <= severity_pct <= 100:
-            raise DatasetError(f"{row.where}: severity_pct is {severity_pct:g}, outside 0 to 100")
-        boxes = tuple(_box(box_row) for box_row in box_rows[photo])
-        sample = Sample(
-            path=photo,
-            name=photo.relative_to(root).as_posix(),
-            split="train",
-            label=row.text("class") or class_folder,
-            severity_pct=severity_pct,
+        folders = list(photo.relative_to(base).parts[:-1])
+        inner_split = SPLIT_NAMES[folders.pop(0).lower()] if folders and folders[0].lower() in SPLIT_NAMES else None
+        entry = _entry(root, photo, _only_row(sheet, base, photo, rows) if sheet else None, split or inner_split)
+        sample = replace(
+            entry.sample,
+            label=entry.sample.label or next(iter(folders), None),
             mask=masks.get(photo),
             instances=instances.get(photo),
-            boxes=boxes if boxes or row.number("leaf_count") == 0 else None,
+            boxes=tuple(_box(box_row) for box_row in box_rows[photo]) or entry.sample.boxes,
         )
-        entries.append(_Entry(sample, _split_of(row) or split, row.text("group") or sample.name))
+        entries.append(replace(entry, sample=sample))
     return entries
+
+
+def _only_row(sheet: Path, base: Path, photo: Path, rows: dict[Path, list[Row]]) -> Row:
+    if len(rows[photo]) != 1:
+        count = f"{len(rows[photo])} rows" if rows[photo] else "no row"
+        raise DatasetError(f"{sheet}: has {count} for {photo.relative_to(base)}")
+    return rows[photo][0]
+
+
+def _entry(root: Path, photo: Path, row: Row | None, split: Split | None) -> _Entry:
+    row = row or Row(str(photo), {})
+    severity_pct = row.number("severity_pct")
+    if severity_pct is not None and not 0 <= severity_pct <= 100:
+        raise DatasetError(f"{row.where}: severity_pct is {severity_pct:g}, outside 0 to 100")
+    sample = Sample(
+        path=photo,
+        name=photo.relative_to(root).as_posix(),
+        split="train",
+        label=row.text("class"),
+        severity_pct=severity_pct,
+        boxes=() if row.number("leaf_count") == 0 else None,
+    )
+    return _Entry(sample, _split_of(row) or split, row.text("group") or sample.name.partition(_ROBOFLOW_COPY)[0])
+
+
+def _named_masks(index: FileIndex, samples: list[Sample], roles: Roles) -> dict[Path, Annotation]:
+    """The `masks` folder as annotations, unless it holds edgekit's own 0, 1 and 2."""
+    masks = {sample: sample.mask for sample in samples if sample.mask}
+    legends = index.named(*LEGENDS)
+    if not (legends or {str(HEALTHY), str(LESION)} & roles.keys()):
+        highest = (value for mask in masks.values() if (value := read_values(mask)[0].max()))
+        # The usual case is settled by one mask. A stray value in another is then that mask's fault.
+        first = next(highest, 0)
+        if first <= LESION or any(value <= LESION for value in highest):
+            return {}
+    names = {legend: read_legend(legend) for legend in legends if masks}
+    return {
+        sample.path: read_label_map(
+            mask, sample.path, names[legend] if (legend := nearest(legends, mask)) else {}, sample.instances
+        )
+        for sample, mask in masks.items()
+    }
 
 
 def _rows_by_photo(
@@ -147,10 +215,17 @@ def _assign_splits(root: Path, entries: list[_Entry]) -> list[Sample]:
     if None in given and len(given) > 1:
         name = next(entry.sample.name for entry in entries if entry.split is None)
         raise DatasetError(f"{root}: {name} has no split, but other photos have one")
+    copies = list(find_copies([entry.sample.path for entry in entries]))
+    if leaks := [(entries[one], entries[other]) for one, other in copies if entries[one].split != entries[other].split]:
+        pairs = [f"  {a.sample.name} ({a.split}) and {b.sample.name} ({b.split})" for a, b in leaks[:_MAX_LEAKS_LISTED]]
+        more = [f"  and {len(leaks) - len(pairs)} more"] * (len(leaks) > len(pairs))
+        cause = f"{root}: the same photo is in two splits, which would flatter the model. Remove one of each pair:"
+        raise DatasetError("\n".join([cause, *pairs, *more]))
+    groups = joined_groups([entry.group for entry in entries], copies)
     held_out: list[Split] = ["val", "test"] if None in given else [] if "val" in given else ["val"]
-    pool = [entry for entry in entries if entry.split in (None, "train")]
-    made = split_groups([entry.group for entry in pool], [entry.sample.label for entry in pool], held_out)
+    pool = [index for index, entry in enumerate(entries) if entry.split in (None, "train")]
+    made = split_groups([groups[index] for index in pool], [entries[index].sample.label for index in pool], held_out)
     return [
-        replace(entry.sample, split=entry.split if entry.split in ("val", "test") else made[entry.group])
-        for entry in entries
+        replace(entry.sample, split=entry.split if entry.split in ("val", "test") else made[group])
+        for entry, group in zip(entries, groups, strict=True)
     ]

@@ -1,15 +1,17 @@
 """A labelled photo. Data sets label different things, so every label may be absent."""
 
 import hashlib
-from dataclasses import dataclass
+from collections.abc import Callable
+from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Literal
 
 import cv2
 import numpy as np
-import PIL.Image
 
-from edgekit.errors import DatasetError
+from edgekit.datasets.annotations import resized
+from edgekit.datasets.masks import read_indices, read_mask
+from edgekit.datasets.photos import Size, check_same_shape, open_photo, photo_bytes
 from edgekit.records import BACKGROUND, LESION, Boxes, Image, Mask
 from edgekit.vision.boxes import instance_boxes
 from edgekit.vision.decode import read_image
@@ -46,6 +48,8 @@ class Sample:
     cutout: Path | None = None
     """The same photo with its background blacked out."""
     boxes: tuple[tuple[float, ...], ...] | None = None
+    paint: Callable[[Size], tuple[Mask, Mask]] | None = field(default=None, compare=False)
+    """Gives instances and lesions, where `mask` and `instances` name a labelling tool's file."""
 
     @property
     def has_outline(self) -> bool:
@@ -56,21 +60,24 @@ class Sample:
         return self.has_outline or self.boxes is not None
 
     def fingerprint(self) -> str:
-        return hashlib.sha256(self.path.read_bytes()).hexdigest()[:12]
+        return hashlib.sha256(photo_bytes(self.path)).hexdigest()[:12]
 
     def load(self, max_side_px: int | None = None) -> Labelled:
-        image = read_image(self.path)
+        image = open_photo(self.path).pixels()
         scale = min(1.0, (max_side_px or np.inf) / max(image.shape[:2]))
         if scale < 1:
             image = cv2.resize(image, None, fx=scale, fy=scale, interpolation=cv2.INTER_AREA)
         instances = lesion = boxes = None
-        if self.mask:
+        if self.paint:
+            painted = self.paint((image.shape[1], image.shape[0]))
+            instances, lesion = painted[0] if self.instances else None, painted[1] if self.mask else None
+        elif self.mask:
             mask = _fitted(read_mask(self.mask), self.mask, image)
             lesion = mask == LESION
             instances = None if self.lesions_only else _without_specks((mask != BACKGROUND).view(np.uint8))
-        if self.instances:
+        if self.instances and not self.paint:
             instances = _fitted(read_indices(self.instances), self.instances, image)
-        elif self.cutout:
+        elif self.cutout and not self.instances:
             instances = _fitted(_outline_on_black(read_image(self.cutout)), self.cutout, image)
         if instances is not None:
             ids, boxes = instance_boxes(instances)
@@ -80,33 +87,10 @@ class Sample:
         return Labelled(image, instances, lesion, boxes)
 
 
-def read_indices(path: Path) -> Mask:
-    """The numbers in a grey or palette image, whatever colours its palette shows them in."""
-    try:
-        with PIL.Image.open(path) as file:
-            indices = np.array(file)
-    except (OSError, ValueError, SyntaxError, PIL.Image.DecompressionBombError) as error:
-        raise DatasetError(f"{path}: cannot be read as a mask ({error})") from error
-    if indices.ndim == 3:
-        if indices.shape[2] >= 3 and np.ptp(indices[..., :3], axis=2).any():
-            raise DatasetError(f"{path}: a colour image, but masks must be grey or palette images of small numbers")
-        indices = indices[..., 0]
-    return indices.astype(np.uint8 if indices.max() < 256 else np.uint16)
-
-
-def read_mask(path: Path) -> Mask:
-    mask = read_indices(path)
-    if mask.max() > LESION:
-        raise DatasetError(f"{path}: holds the value {mask.max()}; masks use 0 background, 1 healthy, 2 lesion")
-    return mask
-
-
 def _fitted(indices: Mask, path: Path, image: Image) -> Mask:
-    """Labels may be drawn on a smaller copy of the photo, but not on another shape."""
-    (height, width), (label_height, label_width) = image.shape[:2], indices.shape
-    if abs(label_width * height / (label_height * width) - 1) > 0.02:
-        raise DatasetError(f"{path}: is {label_width}x{label_height}, but its upright photo is {width}x{height}")
-    return cv2.resize(indices, (width, height), interpolation=cv2.INTER_NEAREST_EXACT)
+    size = image.shape[1], image.shape[0]
+    check_same_shape(path, (indices.shape[1], indices.shape[0]), size)
+    return resized(indices, size)
 
 
 def _without_specks(outline: Mask) -> Mask:

@@ -31,7 +31,7 @@ from edgekit.graphs.weights import float_graph
 from edgekit.manifest import NETWORKS, Architecture, AssessorSpec, FinderSpec, Manifest, Network
 from edgekit.records import Image
 from edgekit.runtime.pipeline import Examiner
-from edgekit.scoring.scales import SCALES
+from edgekit.scoring.scales import as_scale
 from edgekit.training.assessor_examples import AssessorExamples, teaches_assessor
 from edgekit.training.corpus import Corpus
 from edgekit.training.networks import Assessor, Finder
@@ -168,7 +168,7 @@ def _calibrated_manifest(
         classes=recipe.classes,
         healthy_class=None if healthy is None else recipe.classes[healthy],
         other_class=recipe.other_class,
-        scale=SCALES[recipe.scale],
+        scale=as_scale(recipe.scale),
         architecture=Architecture(recipe.backbone, recipe.width),
         finder=FinderSpec(recipe.finder.size_px, min_score or tune_min_score(finder.float_network, corpus)),
         assessor=AssessorSpec(

@@ -6,15 +6,14 @@ from pathlib import Path
 import numpy as np
 
 from edgekit.backends.host import HostNetwork
-from edgekit.datasets.folders import list_photos
 from edgekit.datasets.lighting import vary_lighting
+from edgekit.datasets.photos import list_photos, open_photo
 from edgekit.errors import DatasetError
 from edgekit.records import Image
 from edgekit.runtime.finding import GLANCE_PX
 from edgekit.training.corpus import Corpus
 from edgekit.training.validation import find, spread_over
 from edgekit.vision.crops import crop_frame, crop_organ, to_levels
-from edgekit.vision.decode import read_image
 
 CALIBRATION_PHOTOS = 256
 _ORGANS_PER_PHOTO = 2
@@ -42,7 +41,7 @@ def calibration_views(corpus: Corpus, finder: HostNetwork, folder: Path | None) 
     recipe, views = corpus.recipe, Views()
     rng = np.random.default_rng(recipe.seed)
     for index, (name, path) in enumerate(named):
-        image = read_image(path)
+        image = open_photo(path).pixels()
         height, width = image.shape[:2]
         found = find(finder, image, recipe.finder.size_px)
         boxes = found.boxes[:_ORGANS_PER_PHOTO][found.scores[:_ORGANS_PER_PHOTO] > 0.3].tolist()

@@ -1,5 +1,6 @@
 """A recipe's data, read and ready to be drawn from."""
 
+import logging
 import math
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
@@ -8,7 +9,9 @@ from pathlib import Path
 import numpy as np
 
 from edgekit.datasets.classes import class_index, spelling_key
+from edgekit.datasets.duplicates import find_copies
 from edgekit.datasets.folders import read_dataset
+from edgekit.datasets.roles import Roles, parse_roles
 from edgekit.datasets.samples import Labelled, Sample, Split
 from edgekit.errors import DatasetError
 from edgekit.training.recipe import Recipe, Source
@@ -36,13 +39,23 @@ class Corpus:
     """Holds the train and val splits only, so that nothing downstream can touch a test photo."""
 
     def __init__(self, recipe: Recipe) -> None:
-        self.packs = [_read_pack(source) for source in recipe.data]
+        self.packs = [_read_pack(source, parse_roles(recipe.roles)) for source in recipe.data]
         self.recipe = recipe
         self._loaded: dict[Path, Labelled] = {}
         self._loaded_bytes = 0
 
     def samples(self, split: Split) -> list[Sample]:
         return [sample for pack in self.packs for sample in pack.split(split)]
+
+    def warn_of_shared_photos(self) -> None:
+        """Each folder's own split is sound by now, but public data sets often borrow photos from each other."""
+        samples = [sample for pack in self.packs for sample in pack.samples] if len(self.packs) > 1 else []
+        pairs = [(samples[one], samples[other]) for one, other in find_copies([each.path for each in samples])]
+        if leaks := [(one.path, other.path) for one, other in pairs if one.split != other.split]:
+            logging.getLogger(__name__).warning(
+                f"{len(leaks)} photos are in one folder's train split and another's val split, which flatters "
+                f"validation; for one, {leaks[0][0]} and {leaks[0][1]}"
+            )
 
     def load(self, sample: Sample) -> Labelled:
         labelled = self._loaded.get(sample.path) or sample.load(MAX_SIDE_PX)
@@ -83,8 +96,8 @@ class Lottery:
         return source, samples[rng.integers(len(samples))]
 
 
-def _read_pack(source: Source) -> Pack:
-    dataset = read_dataset(Path(source.path), Path(source.cutouts) if source.cutouts else None)
+def _read_pack(source: Source, roles: Roles) -> Pack:
+    dataset = read_dataset(Path(source.path), Path(source.cutouts) if source.cutouts else None, roles)
     samples = [sample for sample in dataset.samples if sample.split != "test"]
     if source.label:
         samples = [replace(sample, label=source.label) for sample in samples]

@@ -6,8 +6,9 @@ from typing import Annotated
 import msgspec
 from msgspec import Meta, Struct, field
 
+from edgekit.datasets.roles import parse_roles
 from edgekit.errors import TrainingError
-from edgekit.scoring.scales import SCALES
+from edgekit.scoring.scales import OwnScale, as_scale
 from edgekit.vision.crops import STRIDE
 
 Share = Annotated[float, Meta(ge=0, le=1)]
@@ -65,16 +66,18 @@ class Recipe(Struct, frozen=True, forbid_unknown_fields=True):
     healthy_class: str = "healthy"
     other_class: str | None = None
     """The class of every label that is not listed, and of any leaf with lesions and no label."""
-    scale: str = "horsfall-barratt"
+    scale: str | OwnScale = "horsfall-barratt"
     rendered: Share = 0
     """The share of pasted leaves that are rendered, or have rendered lesions."""
     finder: FinderSchedule = FinderSchedule()
     assessor: AssessorSchedule = AssessorSchedule()
+    roles: dict[str, str] = {}
+    """What the names and colours in the data's labels mark."""
     data: tuple[Source, ...] = ()
 
     def __post_init__(self) -> None:
-        if self.scale not in SCALES:
-            raise ValueError(f"scale is {self.scale!r}; choose from {', '.join(SCALES)}")
+        as_scale(self.scale)
+        parse_roles(self.roles)
         if self.other_class and self.other_class not in self.classes:
             raise ValueError(f"other_class {self.other_class!r} is not among the classes")
 

@@ -41,6 +41,7 @@ def train(
     corpus = Corpus(with_data(recipe or Recipe(), [Path(folder) for folder in data]))
     plan, origin = make_plan(corpus)
     corpus.recipe = plan.recipe
+    corpus.warn_of_shared_photos()
     # A bad label stops the run now, not an hour into it.
     for sample in tqdm(
         [*corpus.samples("train"), *corpus.samples("val")], "reading", unit="photo", disable=not progress
