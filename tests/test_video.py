@@ -1,7 +1,8 @@
-"""Telling a whole video from a damaged one."""
+"""The times of frames, and telling a whole video from a damaged one."""
 
 import struct
 
+import cv2
 import pytest
 from field_files import patch_box, write_video
 
@@ -48,3 +49,20 @@ def test_a_frame_that_stops_the_decoder_is_not_taken_for_the_end(tmp_path):
     path.write_bytes(PICTURE.join(parts[:6]) + b"\xff" * 4 + PICTURE.join(parts[6:]))
     with pytest.raises(InputError, match="only 5 frames"):
         count_frames(path)
+
+
+def test_a_first_frame_that_is_stamped_early_does_not_delay_the_rest(tmp_path, monkeypatch):
+    real = cv2.VideoCapture
+
+    class OpenCv4Capture:
+        def __init__(self, *arguments):
+            self._capture = real(*arguments)
+
+        def __getattr__(self, name):
+            return getattr(self._capture, name)
+
+        def get(self, key):
+            return self._capture.get(key) or (-200 if key == cv2.CAP_PROP_POS_MSEC else 0)
+
+    monkeypatch.setattr(cv2, "VideoCapture", OpenCv4Capture)
+    assert [frame.time_s for frame in Video(write_video(tmp_path / "clip.mp4", 3)).frames()] == [0, 0.1, 0.2]

@@ -72,7 +72,8 @@ class Video:
         with closing(_Decoder(self.path)) as decoder:
             # Seeking is not exact in every container, so unwanted frames are decoded and passed over.
             while decoder.capture.grab():
-                time_s = decoder.capture.get(cv2.CAP_PROP_POS_MSEC) / 1000
+                # OpenCV 4 gives the first frame its decoding time, which is below 0 where frames are reordered.
+                time_s = max(decoder.capture.get(cv2.CAP_PROP_POS_MSEC) / 1000, 0.0)
                 if count == 0:
                     first_s = time_s
                 time_s = round(time_s - first_s, 6)
