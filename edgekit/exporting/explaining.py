@@ -46,6 +46,7 @@ def calibrate_explanation(
         return _Seen(levels, features, interior(decode_mask(organ, lesion, 0), len(features)), int(classes.argmax()))
 
     samples = [sample for sample in corpus.samples("train") if teaches_assessor(sample) and sample.boxes != ()]
+    samples = samples or [sample for sample in corpus.samples("train") if sample.boxes]
     healthy = [sample for sample in samples if corpus.is_healthy(sample)]
     others = [sample for sample in samples if not corpus.is_healthy(sample)]
     # Data without a healthy class still has healthy tissue.

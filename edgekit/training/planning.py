@@ -9,6 +9,7 @@ from msgspec.structs import replace
 from edgekit.bundle import Bundle, shipped_names
 from edgekit.datasets.classes import spelling_key
 from edgekit.errors import DatasetError, TrainingError
+from edgekit.training.backbones import check_backbone
 from edgekit.training.corpus import Corpus
 from edgekit.training.recipe import Recipe, Source
 from edgekit.training.runs import Plan
@@ -59,6 +60,7 @@ def make_plan(corpus: Corpus) -> tuple[Plan, Bundle | Path | None]:
     weights = None
     if (folder := Path(recipe.backbone)).is_dir():
         recipe, weights = replace(recipe, backbone=_backbone_name(folder)), folder / "model.safetensors"
+    check_backbone(recipe.backbone)
     return Plan(recipe, (*credits, f"Backbone: timm {recipe.backbone}, pretrained")), weights
 
 
@@ -69,7 +71,11 @@ def _with_classes(recipe: Recipe, corpus: Corpus) -> Recipe:
     if len(spellings) >= 2:
         return replace(recipe, classes=tuple(spellings[key] for key in sorted(spellings)))
     if not any(sample.mask for sample in corpus.samples("train")):
-        found = f"only the class {next(iter(spellings.values()))}" if spellings else "no classes"
+        if not spellings:  # organs alone teach the finder, beside the starting model's assessor
+            kept = Bundle.open(recipe.start or GENERAL_MODEL).manifest
+            recipe = replace(recipe, classes=kept.classes, other_class=kept.other_class)
+            return replace(recipe, assessor=replace(recipe.assessor, steps=0, size_px=kept.assessor.size_px))
+        found = f"only the class {next(iter(spellings.values()))}"
         raise DatasetError(f"{recipe.data[0].path}: has {found} and no masks, so the assessor has nothing to learn")
     return replace(recipe, classes=(recipe.healthy_class, "stressed"), other_class="stressed")
 
