@@ -3,6 +3,7 @@
 from pathlib import Path
 from typing import BinaryIO
 
+import cv2
 import numpy as np
 import PIL.Image
 
@@ -12,6 +13,7 @@ from edgekit.records import LESION, Array, Mask
 
 COLOUR = 1 << 24
 """Added to the code of a colour, which sets it apart from any grey level or index."""
+_SPECK_SHARE = 0.002
 
 
 def read_values(path: Path, content: BinaryIO | None = None) -> tuple[Array, Array | None]:
@@ -43,6 +45,13 @@ def read_mask(path: Path) -> Mask:
             f"unless {ROLES_FILE} says what each number marks"
         )
     return mask
+
+
+def without_specks(outline: Mask) -> Mask:
+    """A stray pixel in a mask's corner would stretch the organ's box over the whole photo."""
+    _, parts, stats, _ = cv2.connectedComponentsWithStats(outline)
+    areas = stats[1:, cv2.CC_STAT_AREA]
+    return np.asarray(np.append(False, areas >= _SPECK_SHARE * areas.max(initial=0))[parts], np.uint8)
 
 
 def _codes(colours: Array) -> Array:

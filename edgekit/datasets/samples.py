@@ -10,7 +10,7 @@ import cv2
 import numpy as np
 
 from edgekit.datasets.annotations import resized
-from edgekit.datasets.masks import read_indices, read_mask
+from edgekit.datasets.masks import read_indices, read_mask, without_specks
 from edgekit.datasets.photos import Size, check_same_shape, open_photo, photo_bytes
 from edgekit.records import BACKGROUND, LESION, Boxes, Image, Mask
 from edgekit.vision.boxes import instance_boxes
@@ -18,7 +18,6 @@ from edgekit.vision.decode import read_image
 
 Split = Literal["train", "val", "test"]
 _BLACK_BELOW = 24
-_SPECK_SHARE = 0.002
 
 
 @dataclass(frozen=True)
@@ -74,7 +73,7 @@ class Sample:
         elif self.mask:
             mask = _fitted(read_mask(self.mask), self.mask, image)
             lesion = mask == LESION
-            instances = None if self.lesions_only else _without_specks((mask != BACKGROUND).view(np.uint8))
+            instances = None if self.lesions_only else without_specks((mask != BACKGROUND).view(np.uint8))
         if self.instances and not self.paint:
             instances = _fitted(read_indices(self.instances), self.instances, image)
         elif self.cutout and not self.instances:
@@ -91,13 +90,6 @@ def _fitted(indices: Mask, path: Path, image: Image) -> Mask:
     size = image.shape[1], image.shape[0]
     check_same_shape(path, (indices.shape[1], indices.shape[0]), size)
     return resized(indices, size)
-
-
-def _without_specks(outline: Mask) -> Mask:
-    """A stray pixel in a mask's corner would stretch the organ's box over the whole photo."""
-    _, parts, stats, _ = cv2.connectedComponentsWithStats(outline)
-    areas = stats[1:, cv2.CC_STAT_AREA]
-    return np.asarray(np.append(False, areas >= _SPECK_SHARE * areas.max(initial=0))[parts], np.uint8)
 
 
 def _outline_on_black(cutout: Image) -> Mask:

@@ -1,6 +1,7 @@
 """COCO: one JSON file for many photos, with boxes, polygons or run lengths."""
 
 import logging
+import math
 from collections import defaultdict
 from functools import partial
 from pathlib import Path
@@ -20,8 +21,8 @@ _MAX_RUN_BITS = 40
 class _Image(msgspec.Struct):
     id: int | str
     file_name: str
-    width: int = 0
-    height: int = 0
+    width: int | None = None
+    height: int | None = None
 
 
 class _Category(msgspec.Struct):
@@ -79,7 +80,7 @@ def _mark(each: _Object, name: str, image: _Image) -> Mark:
     outline = each.segmentation
     if isinstance(outline, _RunLengths):
         runs = np.array(_unpacked(outline.counts) if isinstance(outline.counts, str) else outline.counts, np.int64)
-        if outline.size != (image.height, image.width) or runs.sum() != image.height * image.width or runs.min() < 0:
+        if outline.size != (image.height, image.width) or runs.sum() != math.prod(outline.size) or runs.min() < 0:
             raise ValueError(f"its run lengths do not fill the {image.width}x{image.height} of {image.file_name}")
         return Mark(name, bitmaps=(partial(_bitmap, runs, outline.size),))
     # Masks traced into polygons leave slivers of one or two corners beside the real outline.

@@ -11,7 +11,7 @@ import numpy as np
 from edgekit.datasets.annotations import Annotation, Mark, resized, settle_lesions
 from edgekit.datasets.documents import MAX_SETTINGS_MB, parsing
 from edgekit.datasets.formats.index import ROBOFLOW_MASK, FileIndex, nearest
-from edgekit.datasets.masks import COLOUR, read_values
+from edgekit.datasets.masks import COLOUR, read_values, without_specks
 from edgekit.datasets.photos import Size, is_photo
 from edgekit.datasets.roles import LESION, ORGAN, Roles
 from edgekit.datasets.sheets import read_sheet
@@ -22,8 +22,6 @@ LEGENDS = ("labelmap.txt", "class_names.txt", "label_names.txt", "_classes.csv")
 MAX_VALUES = 64
 _GREY = 0x010101
 _VOC_BORDER = (255, COLOUR | 0xE0E0C0)
-_SPECK_BELOW = 0.005
-"""A patch of tissue under this share of the largest is a slip of the brush, not an organ."""
 
 Legend = Mapping[int, str]
 """Names by number, or by COLOUR + 0xRRGGBB."""
@@ -49,10 +47,8 @@ class LabelMap(Annotation):
             instances = np.zeros(values.shape, np.uint16)
             instances[healthy] = 1 + np.unique(objects[healthy], return_inverse=True)[1]
             return settle_lesions(instances, lesion)
-        _, patches, stats, _ = cv2.connectedComponentsWithStats((healthy | lesion).view(np.uint8))
-        areas = stats[1:, cv2.CC_STAT_AREA]
-        kept = np.concatenate([[False], areas >= _SPECK_BELOW * areas.max(initial=0)])
-        return (np.cumsum(kept) * kept).astype(np.uint16)[patches], lesion
+        _, patches = cv2.connectedComponents(without_specks((healthy | lesion).view(np.uint8)))
+        return patches, lesion
 
 
 def read_label_map(path: Path, photo: Path, legend: Legend, objects: Path | None = None) -> LabelMap:

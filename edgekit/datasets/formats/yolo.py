@@ -37,17 +37,23 @@ def read_yolo(index: FileIndex) -> list[Annotation]:
     annotations = []
     for path in files:
         photo, names_file = index.require_photo(path), nearest(lists, path)
-        size, marks = open_photo(photo).upright_size, []
-        with parsing(path) as text:
-            for number, line in enumerate(text.splitlines(), 1):
-                try:
-                    marks += (
-                        [_mark(line.split(), names_in(names_file) if names_file else {}, size)] if line.strip() else []
-                    )
-                except ValueError as error:
-                    raise DatasetError(f"{path}, line {number}: {error}") from error
-        annotations.append(Annotation(path, photo, size, marks))
+        size = open_photo(photo).upright_size
+        annotations.append(
+            Annotation(path, photo, size, _marks(path, names_in(names_file) if names_file else {}, size))
+        )
     return annotations
+
+
+def _marks(path: Path, names: dict[int, str], size: Size) -> list[Mark]:
+    marks = []
+    with parsing(path) as text:
+        for number, line in enumerate(text.splitlines(), 1):
+            try:
+                if words := line.split():
+                    marks.append(_mark(words, names, size))
+            except ValueError as error:
+                raise DatasetError(f"{path}, line {number}: {error}") from error
+    return marks
 
 
 def _read_names(path: Path) -> dict[int, str]:
