@@ -1,4 +1,4 @@
-"""What a bundle says about its model. docs/formats.md describes each key."""
+"""What a bundle says about its model. docs/model-format.md describes each key."""
 
 from typing import Annotated, Literal
 

@@ -1,5 +1,6 @@
 """`edgekit train`."""
 
+import shlex
 from pathlib import Path
 from typing import Literal
 
@@ -53,4 +54,4 @@ def train(
     for network, score in scores.items():
         outcome = "kept from the starting model" if score is None else f"best validation score {score:.3f}"
         click.echo(f"{network}: {outcome}", err=True)
-    click.echo(f"Next: edgekit export {run} -o {run.resolve().name}.edgekit", err=True)
+    click.echo(f"Next: {shlex.join(['edgekit', 'export', str(run), '-o', f'{run.resolve().name}.edgekit'])}", err=True)

@@ -42,6 +42,7 @@ from edgekit.vision.crops import frame_size
 from edgekit.vision.steps import Steps
 
 MIN_ORGAN_PX = 32
+_FEW_PHOTOS = 50
 Pair = dict[Network, HostNetwork]
 Scorer = Callable[[Pair], Accuracy]
 
@@ -102,6 +103,8 @@ def export(
         error = relative_error(pytorch[network], floats[network], quantizers[network].probes, len(each.module.outputs))
         if not error <= MAX_FLOAT_ERROR:
             raise ExportError(f"{run.folder}: the {network}'s ONNX graph differs from PyTorch by {error:.1%}")
+    if truth.photos < _FEW_PHOTOS:
+        notes.append(f"With only {truth.photos} validation photos, a loss of one point cannot be told from chance.")
     notes += [f"FP16 weights: {loss}" for loss in losses(truth, as_float)]
     int8: Pair = {network: onnx_network(each.graph(), "int8") for network, each in quantizers.items()}
     float_layers, chosen, as_int8 = _choose_int8(quantizers, int8, floats, score, truth, max_loss, notes)

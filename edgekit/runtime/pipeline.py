@@ -15,7 +15,6 @@ from edgekit.runtime.doubles import without_shared_tissue
 from edgekit.runtime.finding import find_organs
 from edgekit.scoring.scales import grade
 from edgekit.stopwatch import Stopwatch
-from edgekit.vision.boxes import long_sides
 from edgekit.vision.cores import usable_cores
 from edgekit.vision.crops import organ_window
 from edgekit.vision.detections import Detections
@@ -23,6 +22,8 @@ from edgekit.vision.masks import count_lesions
 
 MIN_TISSUE_SHARE = 0.03
 """Of a crop. With less, the assessor does not see the organ that the finder reported."""
+MIN_WIDTH_SHARE = 0.375
+"""Of the least length that is measured. Less than that across, a box holds only a sliver."""
 MIN_CLOSE_UP_SHARE = 0.3
 """Of a frame in which the finder saw nothing, for it to count as a close-up of one organ."""
 
@@ -51,7 +52,8 @@ class Examiner:
         threads = self._cores if spread and not self.backend.batches else 1
         with self.backend.hold(image, watch) as frame:
             found = self._find(frame, size_wh, self.manifest.finder.min_score, watch)
-            enough = long_sides(found.boxes) >= self.manifest.assessor.min_organ_px
+            sides = np.sort(found.boxes[:, 2:] - found.boxes[:, :2], axis=1)
+            enough = (sides >= np.multiply(self.manifest.assessor.min_organ_px, (MIN_WIDTH_SHARE, 1))).all(axis=1)
             organs = self._measure(frame, size_wh, found[enough], MIN_TISSUE_SHARE, threads, watch)
             if not len(found) and min(size_wh) >= self.manifest.assessor.min_organ_px:
                 # A leaf that overflows the frame shows the finder no outline.

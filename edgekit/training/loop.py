@@ -1,8 +1,10 @@
 """The training loop that both networks share."""
 
 import math
-from collections.abc import Callable, Sequence
+import sys
+from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass
+from typing import TypeVar
 
 import numpy as np
 import torch
@@ -16,6 +18,8 @@ from edgekit.records import Array
 from edgekit.training.losses import Batch
 from edgekit.training.runs import Progress, Run
 from edgekit.vision.cores import usable_cores
+
+T = TypeVar("T")
 
 CHECKPOINT_EVERY = 250
 VALIDATIONS = 10
@@ -64,9 +68,7 @@ def fit(run: Run, task: Task, device: torch.device, progress: bool) -> float:
     loader = DataLoader(batches, batch_size=None, sampler=range(state.step, schedule.steps), num_workers=workers)
     validate_every = max(math.ceil(schedule.steps / VALIDATIONS), min(schedule.steps, 50))
     best_score, recent_loss = state.best_score, math.nan
-    with tqdm(
-        loader, task.network, schedule.steps, initial=state.step, unit="step", disable=not progress, mininterval=1
-    ) as bar:
+    with progress_bar(loader, task.network, "step", progress, total=schedule.steps, initial=state.step) as bar:
         for step, batch in enumerate(bar, state.step + 1):
             torch.manual_seed((recipe.seed << 32) + step)
             for group in optimizer.param_groups:
@@ -93,6 +95,13 @@ def fit(run: Run, task: Task, device: torch.device, progress: bool) -> float:
             if validating or step % CHECKPOINT_EVERY == 0:
                 run.save(task.network, "last", _snapshot(module, optimizer), Progress(step, best_score))
     return best_score
+
+
+def progress_bar(items: Iterable[T], caption: str, unit: str, shown: bool, total: int, initial: int = 0) -> "tqdm[T]":
+    interval_s = 0.5 if sys.stderr.isatty() else 30  # a log keeps every redraw
+    return tqdm(
+        items, caption, total, unit=unit, initial=initial, disable=not shown, mininterval=interval_s, maxinterval=60
+    )
 
 
 def _pace(done: float) -> float:

@@ -6,7 +6,6 @@ from pathlib import Path
 
 import torch
 from torch import Tensor, nn
-from tqdm import tqdm
 
 from edgekit.backends.host import HostNetwork
 from edgekit.backends.onnx_runtime import bundle_network
@@ -18,7 +17,7 @@ from edgekit.records import Array, Image
 from edgekit.training.assessor_examples import AssessorExamples
 from edgekit.training.corpus import Corpus
 from edgekit.training.finder_examples import FinderExamples
-from edgekit.training.loop import Task, fit
+from edgekit.training.loop import Task, fit, progress_bar
 from edgekit.training.losses import Batch, assessor_loss, finder_loss
 from edgekit.training.model_labels import model_outlines
 from edgekit.training.planning import make_plan, with_data
@@ -43,9 +42,8 @@ def train(
     corpus.recipe = plan.recipe
     corpus.warn_of_shared_photos()
     # A bad label stops the run now, not an hour into it.
-    for sample in tqdm(
-        [*corpus.samples("train"), *corpus.samples("val")], "reading", unit="photo", disable=not progress
-    ):
+    samples = [*corpus.samples("train"), *corpus.samples("val")]
+    for sample in progress_bar(samples, "reading", "photo", progress, len(samples)):
         corpus.load(sample)
     run = Run.begin(Path(run_folder), plan)
 
