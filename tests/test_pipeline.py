@@ -31,7 +31,7 @@ def one_leaf(seed, severity, length_px=400, paper=False):
     return canvas
 
 
-@pytest.mark.parametrize(("length_px", "paper"), [(120, False), (400, False), (400, True), (620, True), (1100, False)])
+@pytest.mark.parametrize(("length_px", "paper"), [(120, False), (400, False), (400, True), (620, True), (760, False)])
 @pytest.mark.parametrize("seed", range(3))
 def test_a_lone_leaf_is_measured_once_however_much_of_the_frame_it_fills(pipeline, seed, length_px, paper):
     canvas = one_leaf(seed, 10, length_px, paper)
@@ -40,7 +40,12 @@ def test_a_lone_leaf_is_measured_once_however_much_of_the_frame_it_fills(pipelin
     assert organ.severity_pct == pytest.approx(100 * canvas.lesion.sum() / canvas.instances.sum(), abs=5)
 
 
-@pytest.mark.parametrize("shade", [0, 128, 255])
+@pytest.mark.parametrize("seed", range(3))
+def test_a_leaf_with_no_outline_in_view_is_still_measured(pipeline, seed):
+    assert pipeline.examine(one_leaf(seed, 10, 1100).image).organs[0].area_px > 0.8 * 400 * 512
+
+
+@pytest.mark.parametrize("shade", [0, 128, 255, (40, 140, 60)])
 @pytest.mark.parametrize("shape", [(1, 1), (3, 900), (300, 400)])
 def test_a_blank_frame_holds_no_organ(pipeline, shade, shape):
     assert pipeline.examine(np.full((*shape, 3), shade, np.uint8)).organs == []

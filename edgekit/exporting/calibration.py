@@ -57,12 +57,13 @@ def tune_min_score(finder: HostNetwork, corpus: Corpus) -> float:
 
 
 def tune_lesion_threshold(assessor: HostNetwork, corpus: Corpus, examples: AssessorExamples, default: float) -> float:
-    """The lesion logit with the best sum of lesion IoU and severity concordance on the val split, over the packs."""
-    merit = np.zeros(len(_LESION_THRESHOLDS))
-    for each_pack in corpus.packs:
-        samples = val_samples(each_pack, lambda sample: bool(sample.mask) and not sample.lesions_only)
-        if rows := [_lesion_counts(assessor, examples.plain(sample)) for sample in samples]:
-            merit += len(rows) * _merits(rows)
+    """The lesion logit with the best sum of lesion IoU and severity concordance on the val split."""
+    rows = [
+        _lesion_counts(assessor, examples.plain(sample))
+        for each_pack in corpus.packs
+        for sample in val_samples(each_pack, lambda sample: sample.has_outline and corpus.load(sample).lesion is not None)
+    ]
+    merit = _merits(rows) if rows else np.zeros(len(_LESION_THRESHOLDS))
     return float(_LESION_THRESHOLDS[np.argmax(merit - 1e-6 * np.abs(_LESION_THRESHOLDS - default))])
 
 

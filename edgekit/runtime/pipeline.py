@@ -26,6 +26,8 @@ MIN_WIDTH_SHARE = 0.375
 """Of the least length that is measured. Less than that across, a box holds only a sliver."""
 MIN_CLOSE_UP_SHARE = 0.3
 """Of a frame in which the finder saw nothing, for it to count as a close-up of one organ."""
+MIN_CLOSE_UP_CONTRAST = 4.0
+"""In levels of green. A flatter frame is a covered lens or a painted wall."""
 
 
 class Examiner:
@@ -59,6 +61,7 @@ class Examiner:
                 # A leaf that overflows the frame shows the finder no outline.
                 whole = Detections(np.array([[0, 0, *size_wh]], np.float32), np.zeros(1))
                 organs = self._measure(frame, size_wh, whole, MIN_CLOSE_UP_SHARE, 1, watch)
+                organs = [organ for organ in organs if organ.crop[..., 1].std() >= MIN_CLOSE_UP_CONTRAST]
         too_small = [_whole_pixels(box) for box in found.boxes[~enough]]
         return Findings(without_shared_tissue(organs), too_small, found.capped)
 

@@ -89,7 +89,7 @@ def fit(run: Run, task: Task, device: torch.device, progress: bool) -> float:
             validating = step % validate_every == 0 or step == schedule.steps
             if validating:
                 module.eval()
-                if (score := task.validate()) >= best_score:
+                if (score := task.validate()) >= best_score or schedule.keep == "last":
                     best_score = score
                     run.save(task.network, "best", module.state_dict(), Progress(step, best_score))
             if validating or step % CHECKPOINT_EVERY == 0:

@@ -1,7 +1,7 @@
 """What to train, on what, and for how long. docs/training.md lists the keys."""
 
 from pathlib import Path
-from typing import Annotated
+from typing import Annotated, Literal
 
 import msgspec
 from msgspec import Meta, Struct, field
@@ -42,6 +42,8 @@ class Schedule(Struct, frozen=True, forbid_unknown_fields=True):
     learning_rate: Annotated[float, Meta(gt=0)] = 2e-3
     composites: Share = 0
     """The share of examples that are leaves pasted on other backgrounds."""
+    keep: Literal["best", "last"] = "best"
+    """Which checkpoint export uses."""
 
 
 class FinderSchedule(Schedule, frozen=True, forbid_unknown_fields=True):
