@@ -45,6 +45,16 @@ def test_a_leaf_with_no_outline_in_view_is_still_measured(pipeline, seed):
     assert pipeline.examine(one_leaf(seed, 10, 1100).image).organs[0].area_px > 0.8 * 400 * 512
 
 
+@pytest.mark.parametrize("seed", range(3))
+def test_a_rosette_is_not_taken_for_one_leaf(pipeline, seed):
+    rng = np.random.default_rng(seed)
+    canvas = Canvas(render_soil(rng, 600, 600))
+    for angle in np.arange(8) * 45:
+        centre = 300 + 130 * np.array([np.cos(np.radians(angle)), np.sin(np.radians(angle))])
+        canvas.place(render_leaf(rng, 180, 0, shape="ovate", colour=(50, 120, 70)), tuple(centre), 180, angle)
+    assert 7 <= len(pipeline.examine(canvas.image).organs) <= 9
+
+
 @pytest.mark.parametrize("shade", [0, 128, 255, (40, 140, 60)])
 @pytest.mark.parametrize("shape", [(1, 1), (3, 900), (300, 400)])
 def test_a_blank_frame_holds_no_organ(pipeline, shade, shape):

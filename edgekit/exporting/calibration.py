@@ -61,7 +61,9 @@ def tune_lesion_threshold(assessor: HostNetwork, corpus: Corpus, examples: Asses
     rows = [
         _lesion_counts(assessor, examples.plain(sample))
         for each_pack in corpus.packs
-        for sample in val_samples(each_pack, lambda sample: sample.has_outline and corpus.load(sample).lesion is not None)
+        for sample in val_samples(
+            each_pack, lambda sample: sample.has_outline and corpus.load(sample).lesion is not None
+        )
     ]
     merit = _merits(rows) if rows else np.zeros(len(_LESION_THRESHOLDS))
     return float(_LESION_THRESHOLDS[np.argmax(merit - 1e-6 * np.abs(_LESION_THRESHOLDS - default))])

@@ -10,7 +10,7 @@ from edgekit.datasets.lighting import vary_lighting
 from edgekit.datasets.photos import list_photos, open_photo
 from edgekit.errors import DatasetError
 from edgekit.records import Image
-from edgekit.runtime.finding import GLANCE_PX
+from edgekit.runtime.finding import look_sizes
 from edgekit.training.corpus import Corpus
 from edgekit.training.validation import find, spread_over
 from edgekit.vision.crops import crop_frame, crop_organ, to_levels
@@ -45,7 +45,7 @@ def calibration_views(corpus: Corpus, finder: HostNetwork, folder: Path | None) 
         height, width = image.shape[:2]
         found = find(finder, image, recipe.finder.size_px)
         boxes = found.boxes[:_ORGANS_PER_PHOTO][found.scores[:_ORGANS_PER_PHOTO] > 0.3].tolist()
-        frames = [crop_frame(image, px)[0] for px in (GLANCE_PX, min(recipe.finder.size_px, max(width, height)))]
+        frames = [crop_frame(image, px)[0] for px in look_sizes(width, height, recipe.finder.size_px)]
         crops = [crop_organ(image, box, recipe.assessor.size_px)[0] for box in boxes or [(0, 0, width, height)]]
         views.names.append(name)
         for inputs, pictures in ((views.finder, frames), (views.assessor, crops)):

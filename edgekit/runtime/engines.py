@@ -8,7 +8,6 @@ from time import perf_counter
 from typing import Literal
 
 import msgspec
-import numpy as np
 
 from edgekit.backends.cuda.backend import CudaBackend
 from edgekit.backends.executor import GpuError
@@ -20,9 +19,8 @@ from edgekit.backends.tensorrt.offline import build_without_gpu
 from edgekit.bundle import Bundle
 from edgekit.files import write_atomically
 from edgekit.manifest import NETWORKS, Precision
-from edgekit.runtime.finding import find_organs
+from edgekit.runtime.finding import look_sizes
 from edgekit.vision.crops import frame_size
-from edgekit.vision.detections import Detections
 
 _log = logging.getLogger("edgekit")
 
@@ -80,17 +78,8 @@ def save_graphs(model: str | Path, folder: str | Path, frames: Sequence[Size] = 
 
 
 def finder_sizes(bundle: Bundle, frames: Sequence[Size]) -> list[Size]:
-    """The finder's input sizes for such frames, learnt by watching it search each in vain."""
-    sizes = []
-    for width, height in frames:
-        looks: list[int] = []
-
-        def look(long_side_px: int, looks: list[int] = looks) -> Detections:
-            looks.append(long_side_px)
-            return Detections(np.zeros((0, 4), np.float32), np.zeros(0, np.float32))
-
-        find_organs(look, width, height, bundle.manifest.finder.size_px)
-        sizes += [frame_size(width, height, long_side_px) for long_side_px in looks]
+    """The finder's input sizes for such frames."""
+    sizes = (frame_size(*frame, px) for frame in frames for px in look_sizes(*frame, bundle.manifest.finder.size_px))
     return list(dict.fromkeys(sizes))
 
 

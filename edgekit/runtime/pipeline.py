@@ -66,12 +66,12 @@ class Examiner:
         return Findings(without_shared_tissue(organs), too_small, found.capped)
 
     def _find(self, frame: Frame, size_wh: tuple[int, int], min_score: float, watch: Stopwatch) -> Detections:
-        def look(long_side_px: int) -> Detections:
-            found = frame.look(long_side_px, min_score, watch)
+        def look(long_side_px: int, floor: float) -> Detections:
+            found = frame.look(long_side_px, floor, watch)
             watch.lap("boxes")
             return found
 
-        return find_organs(look, *size_wh, self.manifest.finder.size_px)
+        return find_organs(look, *size_wh, self.manifest.finder.size_px, min_score)
 
     def _measure(
         self,

@@ -105,7 +105,9 @@ class AssessorExamples:
         box = mask_box(layers[..., 0] > 127) or subject.box
         box = np.array((0, 0, *image.shape[1::-1]) if box is None else box, float)
         if rng:
-            box = _jittered(rng, box, zoom=subject.lesion is not None and (subject.organ is None or rng.random() < 0.06))
+            box = _jittered(
+                rng, box, zoom=subject.lesion is not None and (subject.organ is None or rng.random() < 0.06)
+            )
         pixels, window = crop_organ(image, box, self._size_px)
         layers = crop(layers, window, (self._size_px, self._size_px))
         if rng:

@@ -1,6 +1,7 @@
 """Scores on the val split, by which the best checkpoint is chosen."""
 
 from collections.abc import Callable, Sequence
+from functools import partial
 from typing import TypeVar
 
 import numpy as np
@@ -35,7 +36,7 @@ def as_host_network(module: nn.Module) -> HostNetwork:
 
 def find(finder: HostNetwork, image: Image, size_px: int) -> Detections:
     height, width = image.shape[:2]
-    return find_organs(lambda px: look(finder, image, px, AP_MIN_SCORE, Stopwatch()), width, height, size_px)
+    return find_organs(partial(look, finder, image, watch=Stopwatch()), width, height, size_px, AP_MIN_SCORE)
 
 
 def spread_over(samples: Sequence[T], count: int) -> list[T]:

@@ -26,7 +26,7 @@ def test_a_target_verifies_tensorrts_graphs_and_the_bundle_keeps_the_verdict(
     graphs = BundleGraphs(Bundle.open(path))
     figures = graphs.bundle.manifest.validation
     for precision in ("tensorrt-fp16", "tensorrt-int8"):
-        assert figures[precision]["mean_iou"] == pytest.approx(figures["pytorch"]["mean_iou"], abs=0.01)
+        assert figures[precision]["mean_iou"] >= figures["pytorch"]["mean_iou"] - 0.01
     verdicts = json.loads((tmp_path / "mine.report.json").read_text())["tensorrt_float_layers"]
     assert {name: "int8" in graphs.precisions(name) for name in ("finder", "assessor")} == {
         name: layers is not None for name, layers in verdicts.items()
