@@ -24,7 +24,7 @@ from edgekit.scenes.recording import write_video
 from edgekit.scenes.rover import RoverPass
 from edgekit.sources.video import Video
 
-FRAMES, TRIAL_FRAMES, ROUNDS = 150, 25, 5
+FRAMES, TRIAL_FRAMES, ROUNDS = 300, 25, 5
 WORK = ROOT / "build" / "side-by-side"
 PEER_PYTHON = ROOT / ".venv-peers" / "bin" / "python"
 PEER = [str(PEER_PYTHON), str(Path(__file__).with_name("ultralytics_peer.py"))]
@@ -96,10 +96,10 @@ def peer(segmenter: str, classifier: str, core_sets: list[set[int]]) -> Iterator
         yield run
 
 
-def edgekit_fps(scout: Scout) -> float:
+def edgekit_fps(scout: Scout, pictures: bool) -> float:
     with tempfile.TemporaryDirectory(dir=WORK) as folder:
         start = time.perf_counter()
-        summary = scout.stream(WORK / "pass.mp4", Path(folder, "survey.gpkg")).finish()
+        summary = scout.stream(WORK / "pass.mp4", Path(folder, "survey.gpkg"), pictures=pictures).finish()
         return summary.video_frames / (time.perf_counter() - start)
 
 
@@ -122,19 +122,24 @@ def main() -> None:
     with peer(*paths, [cores]) as together, peer(*paths, [{core} for core in cores]) as apart:
         rounds = [
             {
-                "edgekit": edgekit_fps(scout),
-                "one process": together(FRAMES)["fps"],
-                "one per core": apart(FRAMES)["fps"],
+                "edgekit": edgekit_fps(scout, pictures=True),
+                "peer, one process": together(FRAMES)["fps"],
+                "edgekit, no pictures": edgekit_fps(scout, pictures=False),
+                "peer, one per core": apart(FRAMES)["fps"],
             }
             for _ in range(ROUNDS)
         ]
-    ratios = sorted(each["edgekit"] / max(each["one process"], each["one per core"]) for each in rounds)
+    ratios = {
+        f"{ours} / {theirs}": sorted(each[ours] / each[theirs] for each in rounds)
+        for ours in ("edgekit", "edgekit, no pictures")
+        for theirs in ("peer, one process", "peer, one per core")
+    }
     result = {
         "frames": FRAMES,
         "leaves_per_frame": leaves,
         "peer": {"weights": "untrained", "versions": exports["versions"], "fastest": best, "trials_ms": trials},
         "frames_per_second": {name: sorted(each[name] for each in rounds) for name in rounds[0]},
-        "ratio": {"median": statistics.median(ratios), "lowest": ratios[0], "highest": ratios[-1]},
+        "ratios": ratios,
     }
     save_result("side_by_side", result)
 

@@ -7,9 +7,11 @@ from pathlib import Path
 import numpy as np
 import pytest
 
-from edgekit.backends.onnx_runtime import bundle_network
-from edgekit.bundle import Bundle, reference_file, shipped_names, write_bundle
+from edgekit.backends.onnx_runtime import bundle_network, onnx_network
+from edgekit.bundle import Bundle, Calibration, reference_file, shipped_names, write_bundle
 from edgekit.errors import BundleError
+from edgekit.graphs.quantize import quantize_for_cpu
+from edgekit.graphs.weights import float_graph
 
 LEAF = Bundle.open("leaf")
 
@@ -92,3 +94,15 @@ def test_each_shipped_bundle_has_its_recipe_and_report(name):
     assert (repository / "export" / f"{name}.toml").is_file()
     report = json.loads((repository / "calibration" / f"{name}.report.json").read_text())
     assert report["sha256"] == Bundle.open(name).sha256
+
+
+@pytest.mark.parametrize("network", ["finder", "assessor"])
+def test_the_fast_layout_changes_no_result(network):
+    model, calibration = float_graph(LEAF.graph(network, "float")), Calibration(LEAF.calibration(network).ranges)
+    plain, fast = (quantize_for_cpu(model, calibration, features=True, fast_layout=each) for each in (False, True))
+    assert "Resize" not in {node.op_type for node in fast.graph.node}
+    assert any(list(tensor.dims) == [64, 12, 3, 2] for tensor in fast.graph.initializer)
+    levels = np.random.default_rng(0).integers(60, 200, (2, 64, 96, 3), np.uint8)
+    expected, given = (onnx_network(each.SerializeToString(), "int8").run(levels) for each in (plain, fast))
+    for truth, answer in zip(expected, given, strict=True):
+        np.testing.assert_array_equal(answer, truth)

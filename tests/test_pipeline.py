@@ -13,7 +13,7 @@ from edgekit.runtime.pipeline import Pipeline
 from edgekit.scenes.canvas import Canvas
 from edgekit.scenes.leaves import render_leaf
 from edgekit.scenes.soil import render_soil
-from edgekit.vision.crops import crop, crop_organ, fit_window, to_levels
+from edgekit.vision.crops import crop, crop_frame, crop_organ, fit_window, to_levels
 from edgekit.vision.detections import MAX_ORGANS, decode_detections
 from edgekit.vision.masks import count_lesions, pack, severity_pct, unpack
 
@@ -113,6 +113,14 @@ def test_the_crop_does_not_alias(side):
     stripes = np.zeros((side, side, 3), np.uint8)
     stripes[:, ::2] = 200
     assert np.abs(crop(stripes, fit_window((0, 0, side, side), (160, 160)), (160, 160)) - 100.0).max() <= 1
+
+
+@settings(derandomize=True, max_examples=25, deadline=None)
+@given(st.integers(40, 1400), st.integers(40, 1400), st.sampled_from([128, 256, 640]))
+def test_a_frame_is_cropped_as_any_window_is(width, height, side_px):
+    image = np.random.default_rng(0).integers(0, 256, (height, width, 3), np.uint8)
+    pixels, window = crop_frame(image, side_px)
+    assert np.array_equal(pixels, crop(image, window, pixels.shape[1::-1]))
 
 
 def test_mask_measures():

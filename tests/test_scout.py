@@ -175,6 +175,12 @@ def test_forgotten_pictures_are_drawn_without_new_rows(scout, here):
     assert len(list((here / "marked").iterdir())) == 3
 
 
+def test_rows_can_be_logged_without_pictures(here):
+    run(write_photo(here / "leaf.jpg", leaf_picture()), "--no-pictures")
+    with Survey("survey.gpkg") as survey:
+        assert {(row.status, survey.pictures(row)) for row in stored()} == {("measured", None)}
+
+
 def test_copies_are_counted_once_and_named(scout, here):
     shutil.copy(write_photo(here / "in/a.jpg", leaf_picture()), "in/b.jpg")
     shutil.copy(write_video(here / "in/a.mp4", 2), "in/b.mp4")

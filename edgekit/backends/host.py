@@ -10,13 +10,14 @@ from edgekit.backends.interface import Assessment, Frame
 from edgekit.manifest import AssessorSpec
 from edgekit.records import Array, Box, Image
 from edgekit.stopwatch import Stopwatch
-from edgekit.vision.crops import crop, crop_frame, to_levels
+from edgekit.vision.crops import HalvedFrame, crop, crop_frame, to_levels
 from edgekit.vision.detections import Detections, decode_detections
 from edgekit.vision.explanation import Explainer
 from edgekit.vision.masks import decode_mask, severity_pct
 from edgekit.vision.steps import Steps
 
-_GROUP = 8
+_BATCH_PIXELS = 20 * 160 * 160
+"""Larger batches cost memory, and are no quicker."""
 
 
 @dataclass(frozen=True)
@@ -28,7 +29,9 @@ class HostNetwork:
     """Set where the first layer's maps come as bytes."""
 
 
-def look(finder: HostNetwork, image: Image, long_side_px: int, min_score: float, watch: Stopwatch) -> Detections:
+def look(
+    finder: HostNetwork, image: Image | HalvedFrame, long_side_px: int, min_score: float, watch: Stopwatch
+) -> Detections:
     pixels, window = crop_frame(image, long_side_px)
     levels = to_levels(pixels)
     watch.lap("resize")
@@ -52,32 +55,29 @@ class HostBackend:
         return {"backend": "cpu", "finder": self._finder.name, "assessor": self._assessor.name}
 
     def hold(self, image: Image, watch: Stopwatch) -> AbstractContextManager[Frame]:
-        return nullcontext(HostFrame(self, image))
+        return nullcontext(HostFrame(self, HalvedFrame(image)))
 
-    def look(self, image: Image, long_side_px: int, min_score: float, watch: Stopwatch) -> Detections:
+    def look(self, image: Image | HalvedFrame, long_side_px: int, min_score: float, watch: Stopwatch) -> Detections:
         return look(self._finder, image, long_side_px, min_score, watch)
 
     def assess(self, image: Image, windows: Sequence[Box], watch: Stopwatch) -> list[Assessment]:
-        groups = (windows[start : start + _GROUP] for start in range(0, len(windows), _GROUP))
-        return [assessment for group in groups for assessment in self._assess_group(image, group, watch)]
+        size = max(1, _BATCH_PIXELS // self._spec.size_px**2)
+        batches = (windows[start : start + size] for start in range(0, len(windows), size))
+        return [assessment for batch in batches for assessment in self._assess_batch(image, batch, watch)]
 
-    def _assess_group(self, image: Image, windows: Sequence[Box], watch: Stopwatch) -> list[Assessment]:
+    def _assess_batch(self, image: Image, windows: Sequence[Box], watch: Stopwatch) -> list[Assessment]:
         """Stage by stage, because the network's weights push all else out of the core's cache."""
         crops = [crop(image, window, (self._spec.size_px, self._spec.size_px)) for window in windows]
-        levels = [to_levels(pixels) for pixels in crops]
+        levels = np.stack([to_levels(pixels) for pixels in crops])
         watch.lap("crop")
-        # A batch's activations would not fit in that cache.
-        outputs = [self._assessor.run(each[None]) for each in levels]
-        masks = [decode_mask(organ[0], lesion[0], self._spec.lesion_threshold) for organ, lesion, *_ in outputs]
+        organs, lesions, classes, features = self._assessor.run(levels)
+        masks = [decode_mask(*logits, self._spec.lesion_threshold) for logits in zip(organs, lesions, strict=True)]
         watch.lap("assessor")
-        explanations = [
-            self._explain(features[0], mask, int(classes.argmax()))
-            for (*_, classes, features), mask in zip(outputs, masks, strict=True)
-        ]
+        explanations = list(map(self._explain, features, masks, classes.argmax(axis=1).tolist()))
         watch.lap("explanation")
         return [
-            Assessment(pixels, mask, output[2][0], explanation, int(np.count_nonzero(mask)), severity_pct(mask))
-            for pixels, mask, output, explanation in zip(crops, masks, outputs, explanations, strict=True)
+            Assessment(pixels, mask, logits, explanation, int(np.count_nonzero(mask)), severity_pct(mask))
+            for pixels, mask, logits, explanation in zip(crops, masks, classes, explanations, strict=True)
         ]
 
     def close(self) -> None:
@@ -87,10 +87,10 @@ class HostBackend:
 @dataclass(frozen=True)
 class HostFrame:
     backend: HostBackend
-    image: Image
+    frame: HalvedFrame
 
     def look(self, long_side_px: int, min_score: float, watch: Stopwatch) -> Detections:
-        return self.backend.look(self.image, long_side_px, min_score, watch)
+        return self.backend.look(self.frame, long_side_px, min_score, watch)
 
     def assess(self, windows: Sequence[Box], watch: Stopwatch) -> list[Assessment]:
-        return self.backend.assess(self.image, windows, watch)
+        return self.backend.assess(self.frame.image, windows, watch)

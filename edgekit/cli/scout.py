@@ -53,6 +53,7 @@ def _parse_start(
 @click.option("--gps", type=_PATH, metavar="FILE", help="An NMEA or GPX track, for video and photos without GPS.")
 @click.option("-o", "--output", type=_PATH, default="survey.gpkg", help="The survey to create or add to.")
 @click.option("--jsonl", is_flag=True, help="Print each new row as a line of JSON, once it is saved.")
+@click.option("--pictures/--no-pictures", default=True, help="Keep each organ's crop and mask in the survey.")
 @click.option("--annotated", type=_PATH, metavar="DIR", help="Save a marked-up picture of each photo and frame.")
 @precision_option
 @backend_option
@@ -82,6 +83,7 @@ def scout(
     gps: Path | None,
     output: Path,
     jsonl: bool,
+    pictures: bool,
     annotated: Path | None,
     precision: Literal["auto", "int8", "float"],
     backend: Literal["auto", "cpu", "tensorrt"],
@@ -114,7 +116,14 @@ def scout(
     interruption: BaseException | None = None
     with scouting_progress() as on_progress, Scout(model, precision=precision, backend=backend) as engine:
         batch = engine.stream(
-            sources, output, gps=gps, clock=clock, max_gap_s=max_gap, annotated=annotated, on_progress=on_progress
+            sources,
+            output,
+            gps=gps,
+            clock=clock,
+            max_gap_s=max_gap,
+            annotated=annotated,
+            pictures=pictures,
+            on_progress=on_progress,
         )
         try:
             with closing(iter(batch)) as rows:

@@ -18,7 +18,7 @@ MAX_SETTINGS_MB = 1
 @contextmanager
 def parsing(path: Path, *faults: type[Exception], limit_mb: int = MAX_LABEL_MB) -> Iterator[str]:
     """Gives the file's text. A ValueError in the block, or one of `faults`, is reported as the file's fault."""
-    reported = (OSError, ValueError, msgspec.MsgspecError, *faults)
+    reported: tuple[type[Exception], ...] = (OSError, ValueError, msgspec.MsgspecError, *faults)
     try:
         if path.stat().st_size > limit_mb << 20:
             raise DatasetError(f"{path}: larger than the limit of {limit_mb} MB")

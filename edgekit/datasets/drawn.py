@@ -61,7 +61,7 @@ def _labelled(sample: Sample, annotation: Annotation, roles: Roles) -> tuple[Sam
         areas = np.bincount(instances.ravel())[1:]
         diseased = np.bincount(instances[lesion], minlength=len(areas) + 1)[1:]
         # A disease is not the class of the clean leaves beside the one that has it.
-        ambiguous |= _named_by_lesions(roles) and 0 < np.count_nonzero(diseased) < np.count_nonzero(areas)
+        ambiguous |= _named_by_lesions(roles) and bool(0 < np.count_nonzero(diseased) < np.count_nonzero(areas))
         if sample.severity_pct is None and np.count_nonzero(areas) > 1:
             # Evaluation measures the largest organ, so the truth must be that organ's too.
             sample = replace(sample, severity_pct=float(100 * diseased[areas.argmax()] / areas.max()))

@@ -62,7 +62,7 @@ def _thumbnail(path: Path) -> Image | None:
 def _directions() -> Array:
     """Random mixtures of the low frequencies, each weighted to count about equally in a photo."""
     weights = np.hypot(*np.indices((_FREQUENCIES,) * 2)).ravel() ** 1.5
-    return np.random.default_rng(0).standard_normal((_KEY_BITS, len(weights))) * weights
+    return np.asarray(np.random.default_rng(0).standard_normal((_KEY_BITS, len(weights))) * weights)
 
 
 def _keys(thumbnail: Image) -> list[int]:

@@ -51,7 +51,7 @@ def without_specks(outline: Mask) -> Mask:
     """A stray pixel in a mask's corner would stretch the organ's box over the whole photo."""
     _, parts, stats, _ = cv2.connectedComponentsWithStats(outline)
     areas = stats[1:, cv2.CC_STAT_AREA]
-    return np.asarray(np.append(False, areas >= _SPECK_SHARE * areas.max(initial=0))[parts], np.uint8)
+    return np.asarray(np.append(False, areas >= _SPECK_SHARE * areas.max(initial=0))[np.asarray(parts)], np.uint8)
 
 
 def _codes(colours: Array) -> Array:

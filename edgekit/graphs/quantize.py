@@ -4,6 +4,7 @@ import numpy as np
 from onnx import GraphProto, ModelProto, NodeProto, TensorProto, helper
 
 from edgekit.bundle import Calibration
+from edgekit.graphs.cpu_layout import double_by_copying, widen_first_layer
 from edgekit.graphs.editing import INPUT, add_constant, constants, consumers, copied, set_nodes
 from edgekit.graphs.first_layer import first_convolution, first_layer, with_features
 from edgekit.records import Array
@@ -54,7 +55,9 @@ def symmetric_kernel(kernel: Array, limit: int) -> tuple[Array, Array]:
     return np.rint(kernel / scales[:, None, None, None]).astype(np.int8), scales
 
 
-def quantize_for_cpu(model: ModelProto, calibration: Calibration, *, features: bool = False) -> ModelProto:
+def quantize_for_cpu(
+    model: ModelProto, calibration: Calibration, *, features: bool = False, fast_layout: bool = True
+) -> ModelProto:
     """Quantize a graph from `float_graph`. With `features`, it also gives the first layer's maps."""
     quantized = copied(model)
     graph, weights = quantized.graph, constants(model.graph)
@@ -67,7 +70,8 @@ def quantize_for_cpu(model: ModelProto, calibration: Calibration, *, features: b
 
     nodes, restored = [], {}
     normalised = first_convolution(model).input[0]
-    if any(node.op_type == "Transpose" and normalised in node.output for node in graph.node):
+    reads_levels = any(node.op_type == "Transpose" and normalised in node.output for node in graph.node)
+    if reads_levels:
         # The input is already in integer steps, so it skips the float arithmetic that would undo them.
         steps[normalised] = Steps(INPUT_SCALE, INPUT_ZERO)
         nodes.append(helper.make_node("Transpose", [INPUT], [_LEVELS_NCHW], perm=[0, 3, 1, 2]))
@@ -84,9 +88,15 @@ def quantize_for_cpu(model: ModelProto, calibration: Calibration, *, features: b
             nodes.append(_dequantize(f"{name}:q", parameters))
             restored[name] = nodes[-1].output[0]
     set_nodes(graph, nodes)
+    maps = first_layer(model).output
+    if fast_layout:
+        double_by_copying(graph)
+        # Any activation but ReLU runs in float, between two quantizations.
+        plain = first_convolution(model).output[0] not in steps and first_layer(model).activation == "Relu"
+        if reads_levels and plain and first_convolution(model).output[0] in integer_layers:
+            widen_first_layer(graph, first_convolution(model), f"{maps}:q")
     if not features:
         return quantized
-    maps = first_layer(model).output
     if maps not in steps:
         return with_features(quantized, maps)
     helper.set_model_props(

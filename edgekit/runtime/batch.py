@@ -22,7 +22,7 @@ from edgekit.sources.clock import Clock
 from edgekit.sources.discovery import find_inputs
 from edgekit.survey.runs import Run
 from edgekit.survey.writer import SurveyWriter
-from edgekit.vision.cores import usable_cores
+from edgekit.vision.cores import opencv_on_one_thread, usable_cores
 
 MAX_WORKERS = 6  # each adds about 22 MB on 1080p video, and the whole must stay under 400 MB
 
@@ -46,6 +46,7 @@ class Batch:
         clock: Clock,
         max_gap_s: float,
         annotated: Path | None,
+        pictures: bool,
         on_progress: Progress | None,
     ) -> None:
         self.summary = Summary()
@@ -55,6 +56,7 @@ class Batch:
         self._clock = clock
         self._max_gap_s = max_gap_s
         self._annotated = annotated
+        self._pictures = pictures
         self._on_progress = on_progress
         self._files = find_inputs(sources)
         self._track = None if gps is None else read_track(gps)
@@ -70,7 +72,7 @@ class Batch:
         started = time.perf_counter()
         try:
             gallery = None if self._annotated is None else Gallery(self._annotated, self._run.run_id)
-            with closing(SurveyWriter(self._survey, self._run)) as writer:
+            with closing(SurveyWriter(self._survey, self._run)) as writer, opencv_on_one_thread():
                 yield from self._scout(writer, gallery)
         except (Exception, KeyboardInterrupt):
             yield from self._new_rows()
@@ -98,6 +100,7 @@ class Batch:
             run_id=self._run.run_id,
             recorder=recorder,
             gallery=gallery,
+            keeps_pictures=self._pictures,
             known=known,
             track=self._track,
             clock=self._clock,

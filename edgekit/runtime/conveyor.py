@@ -15,7 +15,7 @@ Job = Callable[[], Change[T]]
 
 COMMIT_EVERY_S = 0.25  # a commit waits for the disk several times, so frames share one
 _MAX_UNCOMMITTED = 256
-_SPARE_JOBS = 2  # queued beyond one per worker, so that none idles; each may hold a whole frame
+_SPARE_JOBS = 4  # queued beyond one per worker, so that none idles; each may hold a whole frame
 _POLL_S = 0.02
 
 

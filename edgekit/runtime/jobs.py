@@ -41,6 +41,7 @@ class Jobs:
     run_id: str
     recorder: Recorder
     gallery: Gallery | None
+    keeps_pictures: bool
     known: dict[str, StoredInput]
     """What the survey held at the start, by hash. It only saves work: the recorder has the last word."""
     track: Track | None
@@ -122,7 +123,8 @@ class Jobs:
         if not rows and source.kind == "photo":
             rows = [origin.no_organ()]
         # Measured rows come first, in the organs' order.
-        pictures = {row.organ_id: EncodedPictures.of(organ) for row, organ in zip(rows, findings.organs, strict=False)}
+        kept = findings.organs if self.keeps_pictures else []
+        pictures = {row.organ_id: EncodedPictures.of(organ) for row, organ in zip(rows, kept, strict=False)}
         return ScoredFrame(frame.index, rows, pictures, Gallery.draw(frame.image, findings) if self.gallery else None)
 
     def _failure(self, path: Path, cause: object) -> Change[Outcome]:

@@ -93,6 +93,7 @@ class Scout:
         clock: Clock | None = None,
         max_gap_s: float = MAX_GAP_S,
         annotated: FilePath | None = None,
+        pictures: bool = True,
         on_progress: Progress | None = None,
     ) -> Batch:
         """Scout photos, videos and folders into a survey, as the result is iterated or when its `finish` is called.
@@ -108,6 +109,7 @@ class Scout:
             clock=clock or Clock(),
             max_gap_s=max_gap_s,
             annotated=None if annotated is None else Path(annotated),
+            pictures=pictures,
             on_progress=on_progress,
         )
 

@@ -11,6 +11,7 @@ from edgekit.records import Array, Box, Image, Mask, Organ
 from edgekit.survey.values import parse_box
 
 _JPEG = [cv2.IMWRITE_JPEG_QUALITY, 70]
+_PNG = [19, 8]  # IMWRITE_PNG_FILTER and _NONE, which suits masks. OpenCV 4.8 lacks the names and ignores the numbers
 
 
 @dataclass(frozen=True, slots=True)
@@ -34,7 +35,7 @@ class EncodedPictures(NamedTuple):
         return cls(
             json.dumps([int(edge) for edge in organ.window_xyxy]),
             cv2.imencode(".jpg", organ.crop, _JPEG)[1].tobytes(),
-            cv2.imencode(".png", organ.mask)[1].tobytes(),
+            cv2.imencode(".png", organ.mask, _PNG)[1].tobytes(),
             cv2.imencode(".jpg", organ.explanation, _JPEG)[1].tobytes(),
         )
 

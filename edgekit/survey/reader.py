@@ -54,7 +54,7 @@ class Survey:
             last_fid = page[-1]["fid"]
 
     def pictures(self, row: Observation) -> Pictures | None:
-        """None for a row that was not measured."""
+        """None for a row that was not measured, or was scouted without pictures."""
         with self._database.explained():
             stored = self._sql.execute(
                 "SELECT window_xyxy, crop, mask, explanation FROM pictures JOIN observations USING (fid) "

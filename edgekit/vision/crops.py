@@ -80,12 +80,30 @@ def frame_size(width: int, height: int, long_side_px: int) -> tuple[int, int]:
     return max(1, round(width * scale / STRIDE)) * STRIDE, max(1, round(height * scale / STRIDE)) * STRIDE
 
 
-def crop_frame(image: Image, long_side_px: int) -> tuple[Image, Box]:
+def crop_frame(image: "Image | HalvedFrame", long_side_px: int) -> tuple[Image, Box]:
     """The finder's picture of a whole frame, and the window that it covers."""
-    height, width = image.shape[:2]
+    frame = image if isinstance(image, HalvedFrame) else HalvedFrame(image)
+    height, width = frame.image.shape[:2]
     size_wh = frame_size(width, height, long_side_px)
     window = fit_window((0, 0, width, height), size_wh)
-    return crop(image, window, size_wh), window
+    return frame.crop(window, size_wh), window
+
+
+class HalvedFrame:
+    """Gives just what `crop` gives, but halves the whole frame once for all crops that would begin with that."""
+
+    def __init__(self, image: Image) -> None:
+        self.image = image
+        self._half: Image | None = None
+
+    def crop(self, window: Box, size_wh: tuple[int, int]) -> Image:
+        left, top, right, bottom = window
+        if left % 2 or top % 2 or not (halvings(right - left, size_wh[0]) and halvings(bottom - top, size_wh[1])):
+            return crop(self.image, window, size_wh)
+        if self._half is None:
+            rows, columns = self.image.shape[0] // 2, self.image.shape[1] // 2
+            self._half = cv2.resize(self.image[: 2 * rows, : 2 * columns], (columns, rows))
+        return crop(self._half, (left // 2, top // 2, right // 2, bottom // 2), size_wh)
 
 
 def to_levels(pixels: Image) -> Image:

@@ -5,7 +5,7 @@ from typing import Any, TypeVar
 import cv2
 import numpy as np
 
-from edgekit.records import HEALTHY, LESION, Array, Mask
+from edgekit.records import LESION, Array, Mask
 
 Packable = TypeVar("Packable", bound=Any)
 
@@ -40,8 +40,8 @@ def decode_mask(organ_logits: Array, lesion_logits: Array, lesion_threshold: flo
 
 def severity_pct(mask: Mask) -> float | None:
     """Lesion as a percentage of lesion and healthy tissue together; None where the mask holds no organ."""
-    tissue = np.count_nonzero(mask >= HEALTHY)
-    return 100 * int(np.count_nonzero(mask == LESION)) / int(tissue) if tissue else None
+    tissue = int(np.count_nonzero(mask))
+    return 100 * int(np.count_nonzero(mask == LESION)) / tissue if tissue else None
 
 
 def count_lesions(mask: Mask) -> int:
