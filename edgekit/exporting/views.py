@@ -45,7 +45,7 @@ def calibration_views(corpus: Corpus, finder: HostNetwork, folder: Path | None) 
         height, width = image.shape[:2]
         found = find(finder, image, recipe.finder.size_px)
         boxes = found.boxes[:_ORGANS_PER_PHOTO][found.scores[:_ORGANS_PER_PHOTO] > 0.3].tolist()
-        frames = [crop_frame(image, px)[0] for px in sorted({*look_sizes(width, height, recipe.finder.size_px)})]
+        frames = [crop_frame(image, px)[0] for px in look_sizes(width, height, recipe.finder.size_px)]
         crops = [crop_organ(image, box, recipe.assessor.size_px)[0] for box in boxes or [(0, 0, width, height)]]
         views.names.append(name)
         for inputs, pictures in ((views.finder, frames), (views.assessor, crops)):

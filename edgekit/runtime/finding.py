@@ -17,20 +17,17 @@ LARGE_SHARE = 0.3
 """Of the frame's long side. A close look sees such an organ only in parts."""
 PORTRAIT_SHARE = 0.5
 """Of the frame's width or height. One organ this large, alone in the frame, is what the photo is of."""
-FEW_ORGANS = range(3, 21)
-PLAIN_SHARE = 0.08
-"""Of the frame's long side. Organs this large are found as well at three quarters of the size, in half the time."""
 LEAVES_IN_A_PLANT = 4
 LEAF_OF_PLANT_SHARE = 0.15
 """Of a plant's box, at most. The parts that a close look sees of one large leaf are larger, and overlap."""
 
 
 def look_sizes(width: int, height: int, close_look_px: int) -> list[int]:
-    """The long sides at which the finder may see a frame: glance, second glance, middling and close look."""
-    close = min(close_look_px, max(width, height))
-    if close < 1.25 * GLANCE_PX:
+    """The long sides at which the finder may see a frame, smallest first."""
+    close_look_px = min(close_look_px, max(width, height))
+    if close_look_px < 1.25 * GLANCE_PX:
         return [GLANCE_PX]
-    return [GLANCE_PX, min(SECOND_GLANCE_PX, close), min(close_look_px * 3 // 4, close), close]
+    return [GLANCE_PX, *([SECOND_GLANCE_PX] if close_look_px >= 1.5 * SECOND_GLANCE_PX else []), close_look_px]
 
 
 def find_organs(
@@ -40,14 +37,10 @@ def find_organs(
     floor = min(min_score, HINT_SCORE)
     _, *closer = look_sizes(width, height, close_look_px)
     found = look(GLANCE_PX, floor)
-    if closer:
-        second_px, middling_px, close_px = closer
-        # At a glance, a rosette looks just like one lobed leaf. Twice the size tells them apart.
-        second = look(second_px, floor) if _is_portrait(found, width, height) else None
-        if second is None or not _is_alone(second):
-            side_px = middling_px if _shows_its_organs(found, width, height) else close_px
-            large = found[long_sides(found.boxes) >= LARGE_SHARE * max(width, height)]
-            found = _merged(large, second if second is not None and side_px == second_px else look(side_px, floor))
+    # At a glance, a rosette looks just like one lobed leaf. Twice the size tells them apart.
+    if closer and not (len(closer) > 1 and _is_portrait(found, width, height) and _is_alone(look(closer[0], floor))):
+        large = found[long_sides(found.boxes) >= LARGE_SHARE * max(width, height)]
+        found = _merged(large, look(closer[-1], floor))
     kept = found.scores >= min_score
     return Detections(found.boxes[kept], found.scores[kept], found.capped and bool(kept[-1:].all()))
 
@@ -61,12 +54,6 @@ def _is_portrait(glance: Detections, width: int, height: int) -> bool:
 
 def _is_alone(second_glance: Detections) -> bool:
     return bool(np.count_nonzero(second_glance.scores >= HINT_SCORE) <= 2)
-
-
-def _shows_its_organs(glance: Detections, width: int, height: int) -> bool:
-    """Whether a glance already makes out a few separate organs. A dense canopy or a far view needs the close look."""
-    sides = long_sides(glance.boxes[glance.scores >= SURE_SCORE]) / max(width, height)
-    return len(sides) in FEW_ORGANS and bool(np.median(sides) >= PLAIN_SHARE)
 
 
 def _merged(large: Detections, close: Detections) -> Detections:
