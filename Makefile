@@ -23,7 +23,7 @@ test-gpu: $(VENV)/.dev
 
 bench: $(VENV)/.base
 	EDGEKIT_DATA=$(DATA) $(BIN)/python benchmarks/accuracy.py
-	EDGEKIT_DATA=$(DATA) $(BIN)/python benchmarks/robustness.py
+	EDGEKIT_DATA=$(DATA) $(BIN)/python benchmarks/robustness.py --photos 50
 	$(BIN)/python benchmarks/side_by_side.py
 	$(BIN)/python benchmarks/memory.py
 
