@@ -12,5 +12,5 @@ def needs_extra(extra: str) -> Iterator[None]:
         yield
     except ModuleNotFoundError as error:
         raise click.ClickException(
-            f'{error.name} is not installed. In the edgekit folder, run: pip install ".[{extra}]"'
+            f'{error.name} is not installed. Add it with: pip install "edgekit-scout[{extra}]"'
         ) from error

@@ -55,9 +55,8 @@ class Examiner:
         with self.backend.hold(image, watch) as frame:
             found = self._find(frame, size_wh, self.manifest.finder.min_score, watch)
             sides = np.sort(found.boxes[:, 2:] - found.boxes[:, :2], axis=1)
-            enough: Array = (sides >= np.multiply(self.manifest.assessor.min_organ_px, (MIN_WIDTH_SHARE, 1))).all(
-                axis=1
-            )
+            least_px = self.manifest.assessor.min_organ_px
+            enough = (sides[:, 0] >= MIN_WIDTH_SHARE * least_px) & (sides[:, 1] >= least_px)
             organs = self._measure(frame, size_wh, found[enough], MIN_TISSUE_SHARE, threads, watch)
             if not len(found) and min(size_wh) >= self.manifest.assessor.min_organ_px:
                 # A leaf that overflows the frame shows the finder no outline.

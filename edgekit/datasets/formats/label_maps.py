@@ -125,4 +125,4 @@ def _filled(values: Array, undecided: Mask) -> Array:
     _, nearest_pixel = cv2.distanceTransformWithLabels(
         undecided.view(np.uint8), cv2.DIST_L2, 3, labelType=cv2.DIST_LABEL_PIXEL
     )
-    return np.asarray(values[~undecided][np.asarray(nearest_pixel) - 1])
+    return np.asarray(values[~undecided][np.asarray(nearest_pixel, np.intp) - 1])
