@@ -1,5 +1,6 @@
 import json
 import os
+import signal
 from pathlib import Path
 
 import pytest
@@ -31,3 +32,9 @@ def field_samples(data_dir):
         return found
 
     return matching
+
+
+@pytest.fixture(scope="session", autouse=True)
+def ctrl_c_interrupts():
+    """A shell starts a background job, such as CI, with Ctrl-C ignored."""
+    signal.signal(signal.SIGINT, signal.default_int_handler)

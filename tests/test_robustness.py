@@ -122,7 +122,7 @@ def test_curves_without_their_extra_give_the_install_command(tmp_path, monkeypat
     monkeypatch.delitem(sys.modules, "edgekit.evaluation.robustness_curves", raising=False)
     monkeypatch.setitem(sys.modules, "matplotlib.axes", None)
     outcome = run("leaf", "-o", tmp_path)
-    assert (outcome.exit_code, ".[plots]" in outcome.stderr) == (1, True)
+    assert (outcome.exit_code, "edgekit-scout[plots]" in outcome.stderr) == (1, True)
 
 
 @pytest.mark.parametrize(

@@ -176,7 +176,7 @@ def test_forgotten_pictures_are_drawn_without_new_rows(scout, here):
 
 
 def test_rows_can_be_logged_without_pictures(here):
-    run(write_photo(here / "leaf.jpg", leaf_picture()), "--no-pictures")
+    run(str(write_photo(here / "leaf.jpg", leaf_picture())), "--no-pictures")
     with Survey("survey.gpkg") as survey:
         assert {(row.status, survey.pictures(row)) for row in stored()} == {("measured", None)}
 
