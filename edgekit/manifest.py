@@ -9,6 +9,7 @@ FORMAT_VERSION = 1
 Network = Literal["finder", "assessor"]
 NETWORKS: tuple[Network, ...] = ("finder", "assessor")
 Precision = Literal["int8", "float"]
+PrecisionChoice = Literal["auto", Precision]
 Pixels = Annotated[int, Meta(ge=32, le=2048, multiple_of=32)]
 
 

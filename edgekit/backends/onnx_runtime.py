@@ -1,13 +1,11 @@
 """A bundle's graphs on ONNX Runtime's CPU kernels."""
 
-from typing import Literal
-
 import onnxruntime
 
 from edgekit.backends.host import HostBackend, HostNetwork
 from edgekit.bundle import Bundle
 from edgekit.errors import BundleError
-from edgekit.manifest import Network, Precision
+from edgekit.manifest import Network, PrecisionChoice
 from edgekit.vision.steps import Steps
 
 
@@ -36,7 +34,7 @@ def float_network(stored: bytes, network: Network) -> HostNetwork:
     return onnx_network(model.SerializeToString(), "float")
 
 
-def bundle_network(bundle: Bundle, network: Network, precision: Precision | Literal["auto"]) -> HostNetwork:
+def bundle_network(bundle: Bundle, network: Network, precision: PrecisionChoice) -> HostNetwork:
     if precision == "auto":
         precision = "int8" if bundle.has(network, "int8") else "float"
     graph = bundle.graph(network, precision)
@@ -46,6 +44,6 @@ def bundle_network(bundle: Bundle, network: Network, precision: Precision | Lite
         raise BundleError(f"{bundle.path}: cannot load its {network} ({error})") from error
 
 
-def cpu_backend(bundle: Bundle, precision: Precision | Literal["auto"] = "auto") -> HostBackend:
+def cpu_backend(bundle: Bundle, precision: PrecisionChoice = "auto") -> HostBackend:
     finder, assessor = bundle_network(bundle, "finder", precision), bundle_network(bundle, "assessor", precision)
     return HostBackend(finder, assessor, bundle.manifest.assessor)

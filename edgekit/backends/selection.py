@@ -10,13 +10,13 @@ from edgekit.backends.interface import Backend
 from edgekit.backends.onnx_runtime import cpu_backend
 from edgekit.bundle import Bundle
 from edgekit.errors import EdgekitError
-from edgekit.manifest import Precision
+from edgekit.manifest import PrecisionChoice
 
 BackendName = Literal["auto", "cpu", "tensorrt"]
 _log = logging.getLogger("edgekit")
 
 
-def open_backend(bundle: Bundle, backend: BackendName, precision: Precision | Literal["auto"]) -> Backend:
+def open_backend(bundle: Bundle, backend: BackendName, precision: PrecisionChoice) -> Backend:
     """`auto` takes a GPU that works, and says why when it passes one over. A named backend never gives way."""
     name = (os.environ.get("EDGEKIT_BACKEND") or backend) if backend == "auto" else backend
     if name not in get_args(BackendName):
@@ -31,7 +31,7 @@ def open_backend(bundle: Bundle, backend: BackendName, precision: Precision | Li
     return cpu_backend(bundle, precision)
 
 
-def _tensorrt_backend(bundle: Bundle, precision: Precision | Literal["auto"]) -> Backend:
+def _tensorrt_backend(bundle: Bundle, precision: PrecisionChoice) -> Backend:
     from edgekit.backends.cuda.backend import CudaBackend
     from edgekit.backends.tensorrt.executors import TensorRtExecutors
 

@@ -14,7 +14,7 @@ from edgekit.datasets.classes import class_index
 from edgekit.datasets.samples import Labelled, Sample, Split
 from edgekit.evaluation.boxes import AP_MIN_SCORE, BoxTally
 from edgekit.evaluation.photos import choose_samples, score_each
-from edgekit.manifest import Precision
+from edgekit.manifest import PrecisionChoice
 from edgekit.records import HEALTHY, LESION, Array, Boxes, Mask, Organ
 from edgekit.runtime.pipeline import Examiner, Pipeline
 from edgekit.scoring.agreement import (
@@ -75,7 +75,7 @@ def evaluate(
     data: str | Path,
     *,
     split: Split | Literal["all"] | None = None,
-    precision: Precision | Literal["auto"] = "auto",
+    precision: PrecisionChoice = "auto",
     backend: BackendName = "auto",
     progress: bool = False,
 ) -> Accuracy:

@@ -6,7 +6,6 @@ from collections.abc import Iterator
 from contextlib import closing
 from itertools import islice
 from pathlib import Path
-from typing import Literal
 
 import msgspec
 import numpy as np
@@ -15,7 +14,7 @@ import psutil
 from edgekit.backends import board
 from edgekit.backends.selection import BackendName
 from edgekit.evaluation.telemetry import metered
-from edgekit.manifest import Precision
+from edgekit.manifest import PrecisionChoice
 from edgekit.records import Image
 from edgekit.runtime.scout import Scout
 from edgekit.scenes.field import render_field
@@ -65,7 +64,7 @@ def measure_latency(
     source: str | Path | None = None,
     *,
     frames: int = 100,
-    precision: Precision | Literal["auto"] = "auto",
+    precision: PrecisionChoice = "auto",
     backend: BackendName = "auto",
 ) -> Latency:
     """Time a model on a video, a photo or a folder; by default on a synthetic 1080p video of about 16 leaves."""

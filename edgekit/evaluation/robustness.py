@@ -18,7 +18,7 @@ from edgekit.evaluation.robustness_figures import Robustness, summarise
 from edgekit.evaluation.robustness_photos import Loader, labelled_photos, rendered_photos
 from edgekit.evaluation.robustness_readings import CLEAN, take_readings
 from edgekit.files import write_atomically
-from edgekit.manifest import NETWORKS, Precision
+from edgekit.manifest import NETWORKS, Precision, PrecisionChoice
 from edgekit.runtime.pipeline import Pipeline
 
 _EXAMPLE_SEVERITY_PCT = 12
@@ -89,7 +89,7 @@ def measure_robustness(
     return result
 
 
-def _precisions(bundle: Bundle, chosen: Precision | None) -> dict[str, Precision | Literal["auto"]]:
+def _precisions(bundle: Bundle, chosen: Precision | None) -> dict[str, PrecisionChoice]:
     """What to ask the pipeline for, by the name it is reported under. The one that scouts by default is first."""
     if chosen:
         return {chosen: chosen}

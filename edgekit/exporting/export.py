@@ -23,7 +23,7 @@ from edgekit.exporting.references import reference_arrays, reference_inputs
 from edgekit.exporting.report import Report, Variant
 from edgekit.exporting.tensorrt import TensorRtRepairer
 from edgekit.exporting.tracing import pytorch_assessor, to_stored_graph
-from edgekit.exporting.verification import FIGURES, MAX_FLOAT_ERROR, MAX_LOSS, Quantizer, losses, relative_error
+from edgekit.exporting.verification import FIGURES, MAX_FLOAT_ERROR, Quantizer, losses, relative_error
 from edgekit.exporting.views import calibration_views
 from edgekit.graphs.first_layer import first_layer
 from edgekit.graphs.tensorrt import DERIVATION, VERDICT_FILE, Verdict
@@ -61,7 +61,6 @@ def export(
     *,
     calibration: str | Path | None = None,
     target: str | None = None,
-    max_loss: float = MAX_LOSS,
     overwrite: bool = False,
     say: Callable[[str], None] = lambda _: None,
 ) -> Report:
@@ -107,7 +106,7 @@ def export(
         notes.append(f"With only {truth.photos} validation photos, a loss of one point cannot be told from chance.")
     notes += [f"FP16 weights: {loss}" for loss in losses(truth, as_float)]
     int8: Pair = {network: onnx_network(each.graph(), "int8") for network, each in quantizers.items()}
-    float_layers, chosen, as_int8 = _choose_int8(quantizers, int8, floats, score, truth, max_loss, notes)
+    float_layers, chosen, as_int8 = _choose_int8(quantizers, int8, floats, score, truth, notes)
 
     seen = {sample.fingerprint() for pack in corpus.packs for sample in pack.samples}
     files = {SEEN_FILE: "\n".join(sorted(seen.union(start.seen_photos() if start else ()))).encode()}
@@ -130,7 +129,7 @@ def export(
         variants.append(_variant("int8", as_int8, sum(map(len, used)), chosen, manifest))
     verdict = None
     if target:
-        verdict, as_tensorrt = _verify_tensorrt(target, quantizers, score, truth, max_loss, notes)
+        verdict, as_tensorrt = _verify_tensorrt(target, quantizers, score, truth, notes)
         files[VERDICT_FILE] = msgspec.json.encode(verdict)
         variants += as_tensorrt
     figures = {each.precision: {name: getattr(each.accuracy, name) for name in FIGURES} for each in variants}
@@ -207,12 +206,11 @@ def _choose_int8(
     floats: Pair,
     score: Scorer,
     truth: Accuracy,
-    max_loss: float,
     notes: list[str],
 ) -> tuple[dict[Network, tuple[str, ...] | None], Pair, Accuracy | None]:
     """Each network's float layers (None: no INT8 graph), the pair that will scout, and its accuracy if any is INT8."""
     accuracy = score(chosen)
-    if not (lost := losses(truth, accuracy, max_loss)):
+    if not (lost := losses(truth, accuracy)):
         return dict.fromkeys(NETWORKS, ()), chosen, accuracy
     notes.append(f"With every layer in INT8, {'; '.join(lost)}.")
 
@@ -223,7 +221,7 @@ def _choose_int8(
 
         def passes(candidate: HostNetwork, network: Network = network) -> bool:
             accuracy = score(chosen | {network: candidate})
-            if good := not losses(truth, accuracy, max_loss):
+            if good := not losses(truth, accuracy):
                 chosen[network] = candidate
                 passed.append(accuracy)
             return good
@@ -237,14 +235,14 @@ def _choose_int8(
 
 
 def _verify_tensorrt(
-    target: str, quantizers: dict[Network, Quantizer], score: Scorer, truth: Accuracy, max_loss: float, notes: list[str]
+    target: str, quantizers: dict[Network, Quantizer], score: Scorer, truth: Accuracy, notes: list[str]
 ) -> tuple[Verdict, list[Variant]]:
     repairers = {network: TensorRtRepairer(each) for network, each in quantizers.items()}
     fp16: Pair = {network: each.fp16() for network, each in repairers.items()}
     int8: Pair = {network: each.int8() for network, each in repairers.items()}
     variants = [Variant("tensorrt-fp16", score(fp16))]
-    found = [f"In FP16, {loss}." for loss in losses(truth, variants[0].accuracy, max_loss)]
-    float_layers, _, as_int8 = _choose_int8(repairers, int8, fp16, score, truth, max_loss, found)
+    found = [f"In FP16, {loss}." for loss in losses(truth, variants[0].accuracy)]
+    float_layers, _, as_int8 = _choose_int8(repairers, int8, fp16, score, truth, found)
     if as_int8:
         variants.append(Variant("tensorrt-int8", as_int8))
     notes += [f"TensorRT: {note}" for note in found]

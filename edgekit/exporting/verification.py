@@ -22,13 +22,13 @@ MAX_FLOAT_ERROR = 0.03
 _FLOAT_SHARES = (0, 1 / 32, 1 / 8, 1 / 2)
 
 
-def losses(truth: Accuracy, candidate: Accuracy, max_loss: float = MAX_LOSS) -> list[str]:
+def losses(truth: Accuracy, candidate: Accuracy) -> list[str]:
     """Each figure that fell too far, in words."""
     pairs = [(name, getattr(truth, name), getattr(candidate, name)) for name in FIGURES]
     return [
         f"{name} fell from {before:.3f} to {after or 0:.3f}"
         for name, before, after in pairs
-        if before is not None and before - (after or 0) > max_loss + 1e-9
+        if before is not None and before - (after or 0) > MAX_LOSS + 1e-9
     ]
 
 

@@ -69,7 +69,8 @@ def quantize_for_cpu(
             steps[node.output[0]] = steps[node.input[0]]
 
     nodes, restored = [], {}
-    normalised = first_convolution(model).input[0]
+    convolution, first = first_convolution(model), first_layer(model)
+    normalised, maps = convolution.input[0], first.output
     reads_levels = any(node.op_type == "Transpose" and normalised in node.output for node in graph.node)
     if reads_levels:
         # The input is already in integer steps, so it skips the float arithmetic that would undo them.
@@ -88,13 +89,12 @@ def quantize_for_cpu(
             nodes.append(_dequantize(f"{name}:q", parameters))
             restored[name] = nodes[-1].output[0]
     set_nodes(graph, nodes)
-    maps = first_layer(model).output
     if fast_layout:
         double_by_copying(graph)
         # Any activation but ReLU runs in float, between two quantizations.
-        plain = first_convolution(model).output[0] not in steps and first_layer(model).activation == "Relu"
-        if reads_levels and plain and first_convolution(model).output[0] in integer_layers:
-            widen_first_layer(graph, first_convolution(model), f"{maps}:q")
+        plain = convolution.output[0] not in steps and first.activation == "Relu"
+        if reads_levels and plain and convolution.output[0] in integer_layers:
+            widen_first_layer(graph, convolution, f"{maps}:q")
     if not features:
         return quantized
     if maps not in steps:

@@ -5,7 +5,6 @@ from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 from time import perf_counter
-from typing import Literal
 
 import msgspec
 
@@ -18,7 +17,7 @@ from edgekit.backends.tensorrt.library import import_tensorrt_rtx
 from edgekit.backends.tensorrt.offline import build_without_gpu
 from edgekit.bundle import Bundle
 from edgekit.files import write_atomically
-from edgekit.manifest import NETWORKS, Precision
+from edgekit.manifest import NETWORKS, PrecisionChoice
 from edgekit.runtime.finding import look_sizes
 from edgekit.vision.crops import frame_size
 
@@ -41,7 +40,7 @@ class Compiled(msgspec.Struct, frozen=True):
 
 
 def build_engines(
-    model: str | Path, frames: Sequence[Size] = (FULL_HD,), *, precision: Precision | Literal["auto"] = "auto"
+    model: str | Path, frames: Sequence[Size] = (FULL_HD,), *, precision: PrecisionChoice = "auto"
 ) -> Engines:
     """Build, check and cache all that scouting frames of these sizes needs. Engines that failed are tried again."""
     bundle = Bundle.open(model)

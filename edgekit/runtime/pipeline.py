@@ -2,14 +2,14 @@
 
 from collections.abc import Sequence
 from concurrent.futures import ThreadPoolExecutor
-from typing import Any, Literal
+from typing import Any
 
 import numpy as np
 
 from edgekit.backends.interface import Assessment, Backend, Frame
 from edgekit.backends.selection import BackendName, open_backend
 from edgekit.bundle import Bundle
-from edgekit.manifest import Manifest, Precision
+from edgekit.manifest import Manifest, PrecisionChoice
 from edgekit.records import Array, Box, Findings, Image, Organ
 from edgekit.runtime.doubles import without_shared_tissue
 from edgekit.runtime.finding import find_organs
@@ -58,7 +58,7 @@ class Examiner:
             least_px = self.manifest.assessor.min_organ_px
             enough = (sides[:, 0] >= MIN_WIDTH_SHARE * least_px) & (sides[:, 1] >= least_px)
             organs = self._measure(frame, size_wh, found[enough], MIN_TISSUE_SHARE, threads, watch)
-            if not len(found) and min(size_wh) >= self.manifest.assessor.min_organ_px:
+            if not len(found) and min(size_wh) >= least_px:
                 # A leaf that overflows the frame shows the finder no outline.
                 whole = Detections(np.array([[0, 0, *size_wh]], np.float32), np.zeros(1))
                 organs = self._measure(frame, size_wh, whole, MIN_CLOSE_UP_SHARE, 1, watch)
@@ -123,9 +123,7 @@ class Examiner:
 class Pipeline(Examiner):
     """A bundle, loaded and ready. `auto` takes INT8 for each network that export found it good for."""
 
-    def __init__(
-        self, bundle: Bundle, precision: Precision | Literal["auto"] = "auto", backend: BackendName = "auto"
-    ) -> None:
+    def __init__(self, bundle: Bundle, precision: PrecisionChoice = "auto", backend: BackendName = "auto") -> None:
         super().__init__(bundle.manifest, open_backend(bundle, backend, precision))
         self.bundle = bundle
 

@@ -5,7 +5,7 @@ import secrets
 from collections.abc import Iterable
 from os import PathLike
 from pathlib import Path
-from typing import Literal
+from typing import get_args
 
 import cv2
 import msgspec
@@ -17,6 +17,7 @@ from edgekit.bundle import Bundle
 from edgekit.errors import EdgekitError, InputError
 from edgekit.geo.geotag import Geotag
 from edgekit.geo.track import MAX_GAP_S
+from edgekit.manifest import PrecisionChoice
 from edgekit.records import Array, Image, Observation
 from edgekit.runtime.batch import Batch, Progress
 from edgekit.runtime.pipeline import Pipeline
@@ -38,10 +39,10 @@ class Scout:
         self,
         model: FilePath = "leaf",
         *,
-        precision: Literal["auto", "int8", "float"] = "auto",
+        precision: PrecisionChoice = "auto",
         backend: BackendName = "auto",
     ) -> None:
-        if precision not in ("auto", "int8", "float"):
+        if precision not in get_args(PrecisionChoice):
             raise EdgekitError(f"the precision must be auto, int8 or float, not {precision!r}")
         self.bundle = Bundle.open(model if isinstance(model, str) else Path(model))
         self.pipeline = Pipeline(self.bundle, precision, backend)

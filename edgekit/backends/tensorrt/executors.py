@@ -2,7 +2,6 @@
 
 import logging
 from time import perf_counter
-from typing import Literal
 
 from edgekit.backends import board
 from edgekit.backends.executor import GpuError, Request
@@ -15,7 +14,7 @@ from edgekit.backends.tensorrt.probes import make_probe, worst_error
 from edgekit.backends.tensorrt.trials import describe_gpu, try_plan
 from edgekit.bundle import Bundle
 from edgekit.graphs.tensorrt import EnginePrecision
-from edgekit.manifest import NETWORKS, Network, Precision
+from edgekit.manifest import NETWORKS, Network, PrecisionChoice
 
 _log = logging.getLogger("edgekit")
 
@@ -26,7 +25,7 @@ class TensorRtExecutors:
     An INT8 engine that failed stays failed, so that each start does not spend minutes on it, unless `retry`.
     """
 
-    def __init__(self, bundle: Bundle, precision: Precision | Literal["auto"] = "auto", *, retry: bool = False) -> None:
+    def __init__(self, bundle: Bundle, precision: PrecisionChoice = "auto", *, retry: bool = False) -> None:
         self._trt, self._precision, self._retry = import_tensorrt(), precision, retry
         self.graphs = BundleGraphs(bundle)
         machine = {"board": board.board_model(), "jetson_linux": board.jetson_linux(), **describe_gpu()}
