@@ -21,6 +21,7 @@ Box = tuple[int, int, int, int]
 BACKGROUND, HEALTHY, LESION = 0, 1, 2
 
 Status = Literal["measured", "unknown", "failed"]
+SeverityMethod = Literal["lesion_area", "explanation"]
 
 
 @dataclass(frozen=True, slots=True)
@@ -41,6 +42,21 @@ class Organ:
     """BACKGROUND, HEALTHY or LESION for each pixel of the crop."""
     explanation: Mask
     """0 (like a healthy leaf) to 255, at the first layer's resolution, which may be lower than the crop's."""
+    reason: str | None = None
+    """Why there is no label: `unfamiliar`."""
+    severity_method: SeverityMethod = "lesion_area"
+    largest_lesion_pct: float | None = None
+    central_lesion_pct: float | None = None
+    sharpness: float = 1.0
+    """Higher for a crisper view of the same organ."""
+
+
+@dataclass(frozen=True, slots=True)
+class Declined:
+    """An organ that was found, but cannot be measured in this view."""
+
+    box_xyxy: Box
+    reason: str
 
 
 @dataclass(frozen=True, slots=True)
@@ -49,8 +65,7 @@ class Findings:
 
     organs: list[Organ]
     """Largest first."""
-    too_small: list[Box]
-    """Organs that were found, but with too few pixels to measure."""
+    declined: list[Declined]
     capped: bool
     """Whether the finder reached its limit, so that more organs may be present."""
 
@@ -70,7 +85,14 @@ class Observation:
     lat: float | None = None
     lon: float | None = None
     position_source: str | None = None
+    position_kind: str | None = None
+    fix_quality: int | None = None
+    accuracy_m: float | None = None
     plot_id: str | None = None
+    plot_source: str | None = None
+    plant_id: str | None = None
+    root_id: str | None = None
+    slice_id: str | None = None
     status: Status
     reason: str | None = None
     label: str | None = None
@@ -79,7 +101,10 @@ class Observation:
     severity_method: str | None = None
     score: int | None = None
     lesion_count: int | None = None
+    largest_lesion_pct: float | None = None
+    central_lesion_pct: float | None = None
     area_px: int | None = None
+    area_cm2: float | None = None
     box_xyxy: Box | None = None
     finder_score: float | None = None
     capped: bool = False

@@ -20,7 +20,7 @@ import edgekit
 from edgekit.cli import main
 from edgekit.errors import InputError
 from edgekit.geo.geotag import Geotag
-from edgekit.records import Findings
+from edgekit.records import Declined, Findings
 from edgekit.runtime.rows import FrameOrigin
 from edgekit.sources.clock import Clock
 from edgekit.survey import Survey
@@ -79,7 +79,9 @@ def test_no_leaf_is_unknown_and_never_zero(scout):
 
 
 def test_small_organs_and_a_capped_finder_are_recorded():
-    [row] = FrameOrigin("run", "a.jpg", "0" * 64, Geotag()).rows(Findings([], [(1, 2, 9, 9)], capped=True))
+    [row] = FrameOrigin("run", "a.jpg", "0" * 64, Geotag()).rows(
+        Findings([], [Declined((1, 2, 9, 9), "too_small")], capped=True)
+    )
     assert (row.status, row.reason, row.severity_pct, row.capped) == ("unknown", "too_small", None, True)
     assert row.box_xyxy == (1, 2, 9, 9)
 

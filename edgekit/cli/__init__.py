@@ -1,23 +1,26 @@
 """The `edgekit` command. Each subcommand is a thin module that imports the library only when it runs."""
 
+from importlib import import_module
 from typing import Any
 
 import click
 
 from edgekit import __version__
-from edgekit.cli.bench import bench
-from edgekit.cli.build import build
-from edgekit.cli.demo import demo
-from edgekit.cli.doctor import doctor
-from edgekit.cli.evaluate import evaluate
-from edgekit.cli.export import export
-from edgekit.cli.inspect import inspect
-from edgekit.cli.scout import scout
-from edgekit.cli.train import train
 from edgekit.errors import EdgekitError
+
+_COMMANDS = (
+    *("demo", "scout", "inspect", "models", "plots", "table", "report", "review", "validate", "merge"),
+    *("label", "train", "export", "evaluate", "bench", "build", "calibrate", "doctor"),
+)
 
 
 class _Commands(click.Group):
+    def list_commands(self, ctx: click.Context) -> list[str]:
+        return [name for name in _COMMANDS if __import__("importlib.util").util.find_spec(f"edgekit.cli.{name}")]
+
+    def get_command(self, ctx: click.Context, cmd_name: str) -> click.Command | None:
+        return getattr(import_module(f"edgekit.cli.{cmd_name}"), cmd_name) if cmd_name in _COMMANDS else None
+
     def invoke(self, ctx: click.Context) -> Any:
         try:
             return super().invoke(ctx)
@@ -31,14 +34,3 @@ class _Commands(click.Group):
 @click.version_option(__version__, prog_name="edgekit")
 def main() -> None:
     """Measure plant disease in photos and video, and train the models that do it."""
-
-
-main.add_command(demo)
-main.add_command(scout)
-main.add_command(inspect)
-main.add_command(train)
-main.add_command(export)
-main.add_command(build)
-main.add_command(evaluate)
-main.add_command(bench)
-main.add_command(doctor)

@@ -7,7 +7,6 @@ from typing import Any
 from edgekit.geo.geotag import Geotag
 from edgekit.records import Box, Findings, Observation, Organ
 
-SEVERITY_METHOD = "lesion_area"
 _ID_DIGITS = 16
 
 
@@ -25,7 +24,9 @@ class FrameOrigin:
     def rows(self, findings: Findings, *, with_organs: bool = False) -> list[Observation]:
         """One row per organ, so none for a frame without any."""
         seen = [_measured(organ) | {"organ": organ if with_organs else None} for organ in findings.organs]
-        seen += [{"status": "unknown", "reason": "too_small", "box_xyxy": _box(box)} for box in findings.too_small]
+        seen += [
+            {"status": "unknown", "reason": each.reason, "box_xyxy": _box(each.box_xyxy)} for each in findings.declined
+        ]
         return [
             self._row(f"{self.frame}-{number}", views=1, capped=bool(findings.capped), **keys)
             for number, keys in enumerate(seen, 1)
@@ -55,12 +56,15 @@ def _measured(organ: Organ) -> dict[str, Any]:
     # Plain numbers, because SQLite would store a NumPy scalar as a blob.
     return {
         "status": "measured",
+        "reason": organ.reason,
         "label": organ.label,
         "confidence": None if organ.confidence is None else float(organ.confidence),
         "severity_pct": float(organ.severity_pct),
-        "severity_method": SEVERITY_METHOD,
+        "severity_method": organ.severity_method,
         "score": int(organ.score),
         "lesion_count": int(organ.lesion_count),
+        "largest_lesion_pct": organ.largest_lesion_pct,
+        "central_lesion_pct": organ.central_lesion_pct,
         "area_px": int(organ.area_px),
         "box_xyxy": _box(organ.box_xyxy),
         "finder_score": float(organ.finder_score),

@@ -32,8 +32,8 @@ def annotate(image: Image, findings: Findings) -> Image:
     size = max(1, round(width * scale)), max(1, round(height * scale))
     picture = cv2.resize(image, size, interpolation=cv2.INTER_AREA if scale < 1 else cv2.INTER_CUBIC)
     line_px = max(1, round(long_side / 1000))
-    for box in findings.too_small:
-        left, top, right, bottom = _scaled(box, scale)
+    for declined in findings.declined:
+        left, top, right, bottom = _scaled(declined.box_xyxy, scale)
         cv2.rectangle(picture, (left, top), (right, bottom), _PALE, 1, cv2.LINE_AA)
     # What a tag should not hide: organs, and above all other tags.
     occupied = np.zeros(picture.shape[:2], np.uint8)
@@ -50,7 +50,7 @@ def annotate(image: Image, findings: Findings) -> Image:
         _draw_pointer(picture, anchor, (left + tag.shape[1] // 2, top + tag.shape[0] // 2), line_px)
         placed.append((tag, left, top))
     if not findings.organs:
-        why = "too small to measure" if findings.too_small else "nothing found to measure"
+        why = findings.declined[0].reason.replace("_", " ") if findings.declined else "nothing found to measure"
         placed.append((_tag("Unknown", why, None, text_px), min(text_px, size[0] - 1), min(text_px, size[1] - 1)))
     for tag, left, top in placed:
         _paste(picture, tag, left, top)

@@ -29,7 +29,7 @@ def on_cpu():
 def assert_same_rows(found, expected):
     """The two differ by the FP16 in which the first layer is handed over."""
     assert (len(found.organs), found.capped) == (len(expected.organs), expected.capped)
-    assert sorted(found.too_small) == sorted(expected.too_small)
+    assert set(found.declined) == set(expected.declined)
     for organ in expected.organs:
         seen = min(found.organs, key=lambda each: np.abs(np.subtract(each.box_xyxy, organ.box_xyxy)).sum())
         assert seen.box_xyxy == pytest.approx(organ.box_xyxy, abs=1)
