@@ -1,6 +1,7 @@
 """95% intervals by the percentile bootstrap. They are seeded, so the same data gives the same interval."""
 
 from collections.abc import Callable, Sequence
+from statistics import NormalDist
 
 import numpy as np
 from numpy.typing import ArrayLike
@@ -10,6 +11,10 @@ from edgekit.scoring.agreement import concordances
 
 Interval = tuple[float, float]
 _BATCHES, _RESAMPLES_PER_BATCH = 4, 250  # in batches, to bound the memory that a large data set takes
+_RESAMPLES = _BATCHES * _RESAMPLES_PER_BATCH
+_MANY_CLUSTERS = 200
+_GROUPS_AT_ONCE = 1000
+_Z = NormalDist().inv_cdf(0.975)
 
 
 def bootstrap_interval(count: int, statistic: Callable[[Array], ArrayLike | Sequence[float | None]]) -> Interval | None:
@@ -31,3 +36,49 @@ def mean_interval(values: Array) -> Interval | None:
 
 def concordance_interval(first: Array, second: Array) -> Interval | None:
     return bootstrap_interval(len(first), lambda draws: concordances(first[draws], second[draws]))
+
+
+def cluster_intervals(totals: Array, weights: Array, sizes: Array) -> Array:
+    """The low and high ends for each group's sum(totals) / sum(weights), from resampling its clusters.
+
+    `totals` and `weights` have a value per cluster, group after group, and `sizes` says how many each group has. With
+    under two, the ends are NaN. Groups of one size share their draws, which makes the resampling a matrix product, and
+    a group's interval independent of the other groups.
+    """
+    ends = np.full((len(sizes), 2), np.nan)
+    starts = np.cumsum(sizes) - sizes
+    for size in np.unique(sizes[sizes > 1]).tolist():
+        groups = np.flatnonzero(sizes == size)
+        for first in range(0, len(groups), _GROUPS_AT_ONCE):
+            some = groups[first : first + _GROUPS_AT_ONCE]
+            clusters = starts[some, None] + np.arange(size)
+            interval = _resampled if size <= _MANY_CLUSTERS else _normal_limit
+            ends[some] = interval(totals[clusters], weights[clusters])
+    return ends
+
+
+def _resampled(totals: Array, weights: Array) -> Array:
+    size = totals.shape[1]
+    order = np.lexsort((weights, totals))  # so that the order of scouting does not matter
+    totals, weights = np.take_along_axis(totals, order, 1), np.take_along_axis(weights, order, 1)
+    draws = np.random.default_rng(0).integers(size, size=(size, _RESAMPLES)) * _RESAMPLES + np.arange(_RESAMPLES)
+    times_drawn = np.bincount(draws.ravel(), minlength=draws.size).reshape(draws.shape).astype(float)
+    means = (totals @ times_drawn) / (weights @ times_drawn)
+    means.sort(axis=1)
+    tail = int(NormalDist().cdf(-_reach(size)) * _RESAMPLES)
+    return np.asarray(means[:, [tail, -1 - tail]])
+
+
+def _normal_limit(totals: Array, weights: Array) -> Array:
+    """What resampling very many clusters comes to."""
+    weight = weights.sum(axis=1, keepdims=True)
+    mean = totals.sum(axis=1, keepdims=True) / weight
+    error = np.sqrt(np.square(totals - mean * weights).sum(axis=1, keepdims=True)) / weight
+    return np.asarray(mean + error * _reach(totals.shape[1]) * np.array([-1, 1]))
+
+
+def _reach(size: int) -> float:
+    """In standard errors. Plain percentiles are too narrow for few clusters, so they expand to Student's t."""
+    freedom = size - 1
+    t = _Z + (_Z**3 + _Z) / (4 * freedom) + (5 * _Z**5 + 16 * _Z**3 + 3 * _Z) / (96 * freedom**2)
+    return float(t * np.sqrt(size / freedom))

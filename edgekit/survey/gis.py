@@ -1,6 +1,7 @@
 """Staying writable after QGIS or GDAL has had the survey open."""
 
 import sqlite3
+import struct
 from functools import partial
 
 from edgekit.survey.values import parse_point
@@ -12,19 +13,24 @@ def share_with_gis(sql: sqlite3.Connection) -> None:
     # A GIS trusts the extent that it once noted, and would leave later rows off the map.
     sql.execute(
         "UPDATE gpkg_contents SET min_x = NULL, min_y = NULL, max_x = NULL, max_y = NULL "
-        "WHERE min_x NOTNULL AND table_name IN ('observations', 'track')"
+        "WHERE min_x NOTNULL AND table_name IN ('observations', 'track', 'plots')"
     )
 
 
 def _define_index_functions(sql: sqlite3.Connection) -> None:
     """The triggers of a spatial index call these, and SQLite has none of them."""
-    sql.create_function("ST_IsEmpty", 1, lambda geometry: _coordinate(0, geometry) is None, deterministic=True)
-    for name, axis in (("ST_MinX", 0), ("ST_MaxX", 0), ("ST_MinY", 1), ("ST_MaxY", 1)):
-        sql.create_function(name, 1, partial(_coordinate, axis), deterministic=True)
+    sql.create_function("ST_IsEmpty", 1, lambda geometry: _bound(0, geometry) is None, deterministic=True)
+    for edge, name in enumerate(("ST_MinX", "ST_MaxX", "ST_MinY", "ST_MaxY")):
+        sql.create_function(name, 1, partial(_bound, edge), deterministic=True)
 
 
-def _coordinate(axis: int, geometry: bytes | None) -> float | None:
-    return None if geometry is None else parse_point(geometry)[axis]
+def _bound(edge: int, geometry: bytes | None) -> float | None:
+    """Polygons carry their envelope, and points need none."""
+    if geometry is None:
+        return None
+    if geometry[3] & 0b1110:
+        return float(struct.unpack_from("<4d" if geometry[3] & 1 else ">4d", geometry, 8)[edge])
+    return parse_point(geometry)[edge // 2]
 
 
 def _leave_wal(sql: sqlite3.Connection) -> None:

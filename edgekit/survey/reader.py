@@ -1,14 +1,18 @@
 """Reading a survey."""
 
 import json
-from collections.abc import Iterator
+import sqlite3
+from collections.abc import Iterator, Sequence
 from dataclasses import fields
 from os import PathLike
 from pathlib import Path
 
+from edgekit.geo.plots import PlotMap
 from edgekit.records import Observation
 from edgekit.survey.database import Database
 from edgekit.survey.pictures import EncodedPictures, Pictures
+from edgekit.survey.plots import LayoutEntry, stored_plots
+from edgekit.survey.reviewed import columns_of, original_rows, reviewed_rows
 from edgekit.survey.runs import JSON_KEYS, Run
 from edgekit.survey.values import from_columns
 
@@ -19,7 +23,8 @@ class Survey:
     """`with Survey("survey.gpkg") as survey: ...`. Safe to use while a scout is writing to the file."""
 
     def __init__(self, path: str | PathLike[str]) -> None:
-        self._database = Database(Path(path), writing=False)
+        self.path = Path(path)
+        self._database = Database(self.path, writing=False)
         self._sql = self._database.sql
 
     def __enter__(self) -> "Survey":
@@ -62,3 +67,32 @@ class Survey:
                 (row.run_id, row.organ_id),
             ).fetchone()
         return EncodedPictures(*stored).decoded() if stored else None
+
+    def plots(self) -> PlotMap:
+        """Empty if the survey has no map."""
+        with self._database.explained():
+            return stored_plots(self._sql) if self.columns("plots") else PlotMap([])
+
+    def layout(self) -> list[LayoutEntry]:
+        rows = self.query("SELECT plot_id, genotype, replicate FROM layout") if self.columns("layout") else []
+        return [LayoutEntry(*row) for row in rows]
+
+    def query(self, sql: str, values: Sequence[object] = ()) -> list[sqlite3.Row]:
+        """As in `survey.query(f"SELECT label, count(*) FROM {survey.reviewed_rows()} GROUP BY 1")`."""
+        with self._database.explained():
+            return self._sql.execute(sql, values).fetchall()
+
+    def columns(self, table: str) -> set[str]:
+        """Empty for a table that this survey is too old to have."""
+        with self._database.explained():
+            return columns_of(self._sql, table)
+
+    def original_rows(self) -> str:
+        """A subquery for the observations as the model gave them, which has every key even in an older survey."""
+        with self._database.explained():
+            return original_rows(self._sql)
+
+    def reviewed_rows(self, *, only_corrected: bool = False) -> str:
+        """A subquery for the observations with their corrections applied. See `edgekit.survey.reviewed`."""
+        with self._database.explained():
+            return reviewed_rows(self._sql, only_corrected=only_corrected)

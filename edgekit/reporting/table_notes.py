@@ -1,0 +1,42 @@
+"""The sentences that go with a table."""
+
+from collections.abc import Mapping, Sequence
+
+from edgekit.geo.plot_finder import WHY_UNASSIGNED
+from edgekit.reporting.organs import Organs
+from edgekit.reporting.table_rows import Level, TableRow
+from edgekit.scoring.aggregation import RULES
+
+HOW_TO_GET_PLOTS = "Assign them with `edgekit plots SURVEY` and one of --plots MAP, --pattern '{plot}/*' or --qr."
+
+
+def unassigned_notes(unassigned: Mapping[str | None, int]) -> list[str]:
+    return [
+        f"Unassigned: {count} of the rows {WHY_UNASSIGNED.get(why, 'have no plot')}."
+        for why, count in unassigned.items()
+    ]
+
+
+def table_notes(organs: Organs, rows: Sequence[TableRow], by: Level) -> list[str]:
+    notes = []
+    for series, row in {id(row.series): (row.series, row) for row in rows}.values():
+        then = ", then the mean of the plots" if by == "genotype" else ""
+        notes.append(
+            f"{series.name}: severity ({series.unit}) is {RULES[row.rule]}{then}. "
+            f"Incidence counts severities above {row.diseased_above_pct:g}."
+        )
+    if len(organs.series) > 1:
+        notes.append("Each model and severity method has its own rows. Choose one with --model.")
+    if organs.repeats:
+        notes.append(f"{organs.repeats} rows are left out, because the same model scouted their files again.")
+    if organs.corrected:
+        notes.append(f"The reviews of {organs.corrected} organs are applied.")
+    if empty := sum(row.severity_pct is None for row in rows):
+        notes.append(f"No value in {empty} of {len(rows)} table rows; each gives its reason.")
+    if any(row.date for row in rows) and any(row.date is None and row.measured for row in rows):
+        notes.append("Organs without a time have rows of their own, with no date. --pool-dates joins all dates.")
+    if len({row.audpc_days for row in rows} - {None}) > 1:
+        notes.append(
+            "The areas under the progress curve span different numbers of days: compare only equal audpc_days."
+        )
+    return notes

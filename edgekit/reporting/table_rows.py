@@ -1,0 +1,65 @@
+"""What a table holds."""
+
+import datetime
+from dataclasses import dataclass
+from typing import Literal
+
+from edgekit.reporting.organs import Series
+from edgekit.scoring.aggregation import Rule
+
+Level = Literal["plot", "genotype", "plant", "root", "photo"]
+
+
+@dataclass(slots=True, kw_only=True)
+class TableRow:
+    """One plot, or other unit, on one date and in one series. What is not known is None, never 0."""
+
+    plot_id: str | None = None
+    plant_id: str | None = None
+    root_id: str | None = None
+    source: str | None = None
+    genotype: str | None = None
+    replicate: str | None = None
+    date: datetime.date | None = None
+    """In the field. None for rows without a time, and when dates are pooled."""
+    severity_pct: float | None = None
+    severity_low: float | None = None
+    severity_high: float | None = None
+    """The 95% interval. None with fewer than two clusters."""
+    grade: int | None = None
+    incidence_pct: float | None = None
+    main_stress: str | None = None
+    """The commonest class besides the healthy one, or that one if there is no other."""
+    reason: str | None = None
+    """Why there is no severity."""
+    measured: int = 0
+    unfamiliar: int = 0
+    """Those of the measured to which the model would give no class."""
+    unknown: int = 0
+    failed: int = 0
+    rejected: int = 0
+    unknown_reasons: dict[str, int]
+    clusters: int = 0
+    """The plants, roots, photos or stretches of video that the interval resamples; for a genotype, its plots."""
+    audpc: float | None = None
+    """Severity times days, over all the unit's dates. It is the same on each of its rows."""
+    audpc_days: int | None = None
+    rule: Rule
+    diseased_above_pct: float
+    """The severity above which an organ counts towards the incidence."""
+    series: Series
+
+
+@dataclass(frozen=True)
+class PlotTable:
+    by: Level
+    """The level asked for, or "photo" when a survey has no plots."""
+    rows: list[TableRow]
+    """By series, then unit, then date. A plot of the map or layout that no row fell in is listed without a date."""
+    series: list[Series]
+    unassigned: dict[str | None, int]
+    """Observations that are in no plot, by the keys of `edgekit.geo.plot_finder.WHY_UNASSIGNED`."""
+    plot_sources: frozenset[str]
+    """Where the plots' IDs came from."""
+    notes: list[str]
+    """Sentences that belong beside the figures."""
