@@ -45,6 +45,16 @@ class FinderSpec(Struct, frozen=True):
     min_score: Annotated[float, Meta(gt=0, lt=1)]
 
 
+class Limits(Struct, frozen=True):
+    """Beyond these, as `vision.quality` gauges them, the model declines to answer. The defaults decline nothing."""
+
+    min_sharpness: float = 0
+    min_brightness: float = 0
+    max_brightness: float = 255
+    min_familiarity: float | None = None
+    """None for a model of any crop."""
+
+
 class AssessorSpec(Struct, frozen=True):
     size_px: Pixels
     lesion_threshold: float
@@ -52,6 +62,18 @@ class AssessorSpec(Struct, frozen=True):
     min_organ_px: int
     """The least long side of a box, in source pixels, that is measured."""
     explanation: Explanation
+    limits: Limits = Limits()
+    temperature: Annotated[float, Meta(gt=0)] = 1
+    """Divides the class logits, so that a confidence is the chance of being right."""
+
+
+class Card(Struct, frozen=True, forbid_unknown_fields=True):
+    """What a user must know before trusting the model."""
+
+    data: str = ""
+    not_for: tuple[str, ...] = ()
+    caveat: str = ""
+    """Repeated by every run."""
 
 
 class Architecture(Struct, frozen=True):
@@ -74,6 +96,7 @@ class Manifest(Struct, frozen=True, kw_only=True):
     finder: FinderSpec
     assessor: AssessorSpec
     credits: tuple[str, ...] = ()
+    card: Card = Card()
     validation: dict[str, dict[str, float | None]] = {}
     """What export measured on validation data, by precision."""
     sha256: dict[str, str] = {}

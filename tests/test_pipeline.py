@@ -15,7 +15,8 @@ from edgekit.scenes.leaves import render_leaf
 from edgekit.scenes.soil import render_soil
 from edgekit.vision.crops import crop, crop_frame, crop_organ, fit_window, to_levels
 from edgekit.vision.detections import MAX_ORGANS, decode_detections
-from edgekit.vision.masks import count_lesions, pack, severity_pct, unpack
+from edgekit.vision.lesions import lesion_layout
+from edgekit.vision.masks import pack, severity_pct, unpack
 
 
 @pytest.fixture(scope="module")
@@ -127,9 +128,9 @@ def test_mask_measures():
     mask = np.zeros((16, 16), np.uint8)
     assert severity_pct(mask) is None
     mask[:10, :10] = 1
-    assert (severity_pct(mask), count_lesions(mask)) == (0, 0)
+    assert (severity_pct(mask), lesion_layout(mask, (0, 0, *mask.shape)).count) == (0, 0)
     mask[:2, :2] = mask[5:8, 5:7] = mask[9, 0] = 2
-    assert (severity_pct(mask), count_lesions(mask)) == (11, 2)
+    assert (severity_pct(mask), lesion_layout(mask, (0, 0, *mask.shape)).count) == (11, 2)
     assert np.array_equal(unpack(pack(mask)), mask)
 
 

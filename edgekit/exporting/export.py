@@ -15,10 +15,12 @@ from edgekit.backends.host import HostBackend, HostNetwork
 from edgekit.backends.onnx_runtime import float_network, onnx_network
 from edgekit.backends.tensorrt.targets import TARGETS
 from edgekit.bundle import SEEN_FILE, Bundle, Calibration, calibration_file, graph_file, reference_file, write_bundle
+from edgekit.datasets.samples import Sample
 from edgekit.errors import ExportError
 from edgekit.evaluation.accuracy import Accuracy, measure_accuracy
 from edgekit.exporting.calibration import measure_ranges, tune_lesion_threshold, tune_min_score
 from edgekit.exporting.explaining import calibrate_explanation
+from edgekit.exporting.limits import calibrate_limits
 from edgekit.exporting.references import reference_arrays, reference_inputs
 from edgekit.exporting.report import Report, Variant
 from edgekit.exporting.tensorrt import TensorRtRepairer
@@ -42,6 +44,8 @@ from edgekit.vision.crops import frame_size
 from edgekit.vision.steps import Steps
 
 MIN_ORGAN_PX = 32
+"""Unless there are enough photos to measure it."""
+_LIMIT_PHOTOS = 300
 _FEW_PHOTOS = 50
 Pair = dict[Network, HostNetwork]
 Scorer = Callable[[Pair], Accuracy]
@@ -91,6 +95,7 @@ def export(
             network, model, Calibration(measure_ranges(model, inputs)), spread_over(inputs, 7)
         )
     manifest = _calibrated_manifest(output.stem, run, corpus, traced, quantizers["assessor"].calibration, start)
+    manifest = _with_limits(manifest, corpus, floats, start)
 
     pytorch: Pair = {
         "finder": as_host_network(traced["finder"].module),
@@ -182,19 +187,39 @@ def _calibrated_manifest(
             explanation=calibrate_explanation(assessor.module, assessor.float_network, layer, steps, examples, corpus),
         ),
         credits=run.plan.credits,
+        card=recipe.card,
     )
 
 
-def _scorer(manifest: Manifest, corpus: Corpus, say: Callable[[str], None]) -> Scorer:
-    samples = [
+def _with_limits(manifest: Manifest, corpus: Corpus, pair: Pair, start: Bundle | None) -> Manifest:
+    samples = spread_over([sample for sample in _val_photos(corpus) if sample.boxes != ()], _LIMIT_PHOTOS)
+    with closing(_examiner(manifest, pair)) as examiner:
+        spec = calibrate_limits(examiner, samples, corpus.recipe.knows_its_crop)
+    if start and spec is manifest.assessor:
+        spec = msgspec.structs.replace(
+            spec, limits=msgspec.structs.replace(start.manifest.assessor.limits, min_familiarity=None)
+        )
+    return msgspec.structs.replace(manifest, assessor=spec)
+
+
+def _examiner(manifest: Manifest, pair: Pair) -> Examiner:
+    return Examiner(manifest, HostBackend(pair["finder"], pair["assessor"], manifest.assessor))
+
+
+def _val_photos(corpus: Corpus) -> list[Sample]:
+    return [
         replace(sample, label=None) if pack.source.label else sample  # a label given to a whole folder is a guess
         for pack in corpus.packs
         for sample in val_samples(pack, lambda sample: teaches_assessor(sample) or sample.has_boxes)
     ]
 
+
+def _scorer(manifest: Manifest, corpus: Corpus, say: Callable[[str], None]) -> Scorer:
+    samples = _val_photos(corpus)
+
     def score(pair: Pair) -> Accuracy:
         say(f"Scoring {len(samples)} validation photos: {pair['finder'].name} finder, {pair['assessor'].name} assessor")
-        with closing(Examiner(manifest, HostBackend(pair["finder"], pair["assessor"], manifest.assessor))) as examiner:
+        with closing(_examiner(manifest, pair)) as examiner:
             return measure_accuracy(examiner, samples)
 
     return score

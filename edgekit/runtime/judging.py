@@ -1,20 +1,27 @@
 """From a box to a measured organ, or to the reason why there is none."""
 
+from collections.abc import Sequence
+
 import numpy as np
 
 from edgekit.backends.interface import Assessment, Frame
-from edgekit.manifest import Manifest
+from edgekit.manifest import Limits, Manifest
 from edgekit.records import Array, Box, Declined, Organ
 from edgekit.scoring.scales import grade
 from edgekit.stopwatch import Stopwatch
 from edgekit.vision.crops import organ_window
 from edgekit.vision.detections import Detections
-from edgekit.vision.masks import count_lesions
+from edgekit.vision.lesions import lesion_layout
+from edgekit.vision.quality import brightness, is_mostly_beyond, sharpness
 
 MIN_TISSUE_SHARE = 0.03
 """Of a crop. With less, the assessor does not see the organ that the finder reported."""
 MIN_WIDTH_SHARE = 0.375
 """Of the least length that is measured. Less than that across, a box holds only a sliver."""
+ENOUGH_WIDTH_PX = 12
+SUBJECT_SHARE = 0.4
+"""An organ that reaches this far across the frame is what the photo is of, and is measured even if it is cut off."""
+_TRIM_PX = 4
 MIN_CLOSE_UP_SHARE = 0.3
 """Of a frame in which the finder saw nothing, for it to count as a close-up of one organ."""
 MIN_CLOSE_UP_CONTRAST = 4.0
@@ -41,7 +48,7 @@ def judge(
         elif score:
             verdicts[index] = Declined(_whole_pixels(box), reason)
     for (index, window), seen in zip(windows.items(), frame.assess(list(windows.values()), watch), strict=True):
-        verdicts[index] = _verdict(manifest, found.boxes[index], float(found.scores[index]), window, seen)
+        verdicts[index] = _verdict(manifest, size_wh, found.boxes[index], float(found.scores[index]), window, seen)
     watch.lap("measure")
     return verdicts
 
@@ -50,32 +57,67 @@ def box_fault(manifest: Manifest, box: Array, size_wh: tuple[int, int]) -> str |
     """Why a box is not worth assessing, if that shows without its pixels."""
     width, length = sorted((box[2:] - box[:2]).tolist())
     least_px = manifest.assessor.min_organ_px
-    return "too_small" if width < MIN_WIDTH_SHARE * least_px or length < least_px else None
+    if width >= min(MIN_WIDTH_SHARE * least_px, ENOUGH_WIDTH_PX) and length >= least_px:
+        return None
+    return "cut_off" if _sides_at_edge(box.tolist(), size_wh, width / 4) else "too_small"
 
 
-def _verdict(manifest: Manifest, box: Array, score: float, window: Box, seen: Assessment) -> Verdict:
+def familiarity(class_logits: Array) -> float:
+    """Training makes this high on the model's own crop, and low on other plants."""
+    return float(np.logaddexp.reduce(class_logits))
+
+
+def _verdict(
+    manifest: Manifest, size_wh: tuple[int, int], box: Array, score: float, window: Box, seen: Assessment
+) -> Verdict:
     share = seen.tissue_px / seen.mask.size
     severity = seen.severity_pct
     if severity is None or share < (MIN_TISSUE_SHARE if score else MIN_CLOSE_UP_SHARE):
         return None
     if not score and seen.crop[..., 1].std() < MIN_CLOSE_UP_CONTRAST:
         return None
-    odds = np.exp(seen.class_logits - seen.class_logits.max())
+    spec, crispness = manifest.assessor, sharpness(seen.crop, window)
+    if reason := _view_fault(spec.limits, size_wh, window, seen, crispness):
+        return Declined(_whole_pixels(box), reason) if score else None
+    known = spec.limits.min_familiarity is None or familiarity(seen.class_logits) >= spec.limits.min_familiarity
+    odds = np.exp((seen.class_logits - seen.class_logits.max()) / spec.temperature)
     left, top, right, bottom = window
+    lesions = lesion_layout(seen.mask, window)
     return Organ(
         box_xyxy=_whole_pixels(box),
         window_xyxy=window,
         finder_score=score,
-        label=manifest.classes[odds.argmax()],
-        confidence=float(1 / odds.sum()),
+        label=manifest.classes[odds.argmax()] if known else None,
+        confidence=float(1 / odds.sum()) if known else None,
+        reason=None if known else "unfamiliar",
         severity_pct=severity,
         score=grade(manifest.scale, severity),
-        lesion_count=count_lesions(seen.mask) if severity else 0,
+        lesion_count=lesions.count,
+        largest_lesion_pct=lesions.largest_pct,
+        central_lesion_pct=lesions.central_pct,
         area_px=round(share * (right - left) * (bottom - top)),
+        sharpness=crispness,
         crop=seen.crop,
         mask=seen.mask,
         explanation=seen.explanation,
     )
+
+
+def _view_fault(
+    limits: Limits, size_wh: tuple[int, int], window: Box, seen: Assessment, crispness: float
+) -> str | None:
+    if any(is_mostly_beyond(seen.mask, side) for side in _sides_at_edge(window, size_wh, _TRIM_PX)):
+        return "cut_off"
+    if not limits.min_brightness <= brightness(seen.crop, seen.mask) <= limits.max_brightness:
+        return "badly_exposed"
+    return "blurred" if crispness < limits.min_sharpness else None
+
+
+def _sides_at_edge(box: Sequence[float], size_wh: tuple[int, int], within_px: float) -> list[int]:
+    """Which of left, top, right and bottom lie on the frame's edge, unless the box reaches far in from there."""
+    gaps = box[0], box[1], size_wh[0] - box[2], size_wh[1] - box[3]
+    shallow = [box[2 + axis] - box[axis] < SUBJECT_SHARE * size_wh[axis] for axis in (0, 1)]
+    return [side for side, gap in enumerate(gaps) if gap <= within_px and shallow[side % 2]]
 
 
 def _whole_pixels(box: Array) -> Box:

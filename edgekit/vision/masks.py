@@ -2,7 +2,6 @@
 
 from typing import Any, TypeVar
 
-import cv2
 import numpy as np
 
 from edgekit.records import LESION, Array, Mask
@@ -11,8 +10,6 @@ Packable = TypeVar("Packable", bound=Any)
 
 CELL = 4
 """Both networks answer once per square of this many pixels a side."""
-MIN_LESION_PX = 3
-"""Smaller specks in a crop's mask count towards the area, but not as lesions of their own."""
 
 
 def unpack(cells: Mask) -> Mask:
@@ -42,11 +39,3 @@ def severity_pct(mask: Mask) -> float | None:
     """Lesion as a percentage of lesion and healthy tissue together; None where the mask holds no organ."""
     tissue = int(np.count_nonzero(mask))
     return 100 * int(np.count_nonzero(mask == LESION)) / tissue if tissue else None
-
-
-def count_lesions(mask: Mask) -> int:
-    lesions = (mask == LESION).view(np.uint8)
-    count, labels = cv2.connectedComponents(lesions, connectivity=8, ltype=cv2.CV_16U)
-    if count == 1:
-        return 0
-    return int(np.count_nonzero(np.bincount(labels[lesions.view(bool)]) >= MIN_LESION_PX))

@@ -1,0 +1,38 @@
+"""How well a crop shows its organ. None of these depends on how diseased the organ is."""
+
+import math
+
+import cv2
+import numpy as np
+
+from edgekit.records import Array, Box, Image, Mask
+
+_FINE_SHARE = 1 / 64
+"""Of a crop's side. Finer detail is mostly noise."""
+_FAINT_AXIS = 0.15
+"""Along a cereal leaf there is hardly any detail to blur, so an axis with this little of the other's does not count."""
+_EDGE_PX = 2
+_AS_WIDE = 0.85
+
+
+def sharpness(crop: Image, window_xyxy: Box) -> float:
+    """Fine detail over coarse, along the worse axis: 0.25 if all is blurred, 0.5 for crisp edges, 1 for pure noise."""
+    left, top, right, bottom = window_xyxy
+    green, size = cv2.extractChannel(crop, 1), len(crop)
+    # A small window was enlarged, and has nothing finer than its own pixels.
+    x, y = (max(round(size * _FINE_SHARE), math.ceil(size / max(side, 8))) for side in (right - left, bottom - top))
+    across = [cv2.norm(green[::2, lag:], green[::2, :-lag]) / math.sqrt(2 / size * (size - lag)) for lag in (x, 4 * x)]
+    down = [cv2.norm(green[lag::2], green[:-lag:2]) / math.sqrt(2 / size * (size - lag)) for lag in (y, 4 * y)]
+    least = max(math.sqrt(_FAINT_AXIS) * max(across[1], down[1]), 1e-6)
+    return min((fine / coarse for fine, coarse in (across, down) if coarse >= least), default=0.0)
+
+
+def brightness(crop: Image, mask: Mask) -> float:
+    """The organ's mean level, 0 to 255."""
+    return sum(cv2.mean(crop, mask)[:3]) / 3
+
+
+def is_mostly_beyond(mask: Mask, side: int) -> bool:
+    """Whether the organ is about at its widest where it leaves the crop's left, top, right or bottom (0 to 3)."""
+    widths: Array = np.count_nonzero(mask, axis=side % 2)
+    return bool(widths[_EDGE_PX if side < 2 else -1 - _EDGE_PX] >= _AS_WIDE * widths.max())
