@@ -6,10 +6,11 @@ import numpy as np
 from edgekit.records import Image
 
 _LEVELS = np.linspace(0, 1, 256, dtype=np.float32)[:, None]
+_GAMMA = 2.2
 
 
 def vary_lighting(rng: np.random.Generator, image: Image) -> Image:
-    for change, chance in ((_shadow, 0.2), (_glare, 0.08), (_colour, 0.85), (_blur, 0.25), (_noise, 0.2), (_jpeg, 0.2)):
+    for change, chance in ((_shadow, 0.2), (_glare, 0.1), (_colour, 0.8), (_blur, 0.25), (_noise, 0.2), (_jpeg, 0.2)):
         if rng.random() < chance:
             image = change(rng, image)
     return image
@@ -19,8 +20,9 @@ def _colour(rng: np.random.Generator, image: Image) -> Image:
     saturation = np.exp(rng.normal(0, 0.18))
     image = cv2.transform(image, saturation * np.eye(3) + (1 - saturation) / 3)
     gains = np.exp(rng.normal(-0.08, 0.25) + rng.normal(0, 0.08) * np.array([-1.2, 0, 1]) + rng.normal(0, 0.035, 3))
-    haze = rng.uniform(0, 0.25) if rng.random() < 0.15 else 0
-    table = _LEVELS ** np.exp(rng.normal(0, 0.13)) * gains * (1 - haze) + 0.8 * haze
+    # Haze adds light, which lifts the shadows far more than the rest.
+    haze = rng.uniform(0, 0.13) if rng.random() < 0.2 else 0
+    table = (_LEVELS ** (_GAMMA * np.exp(rng.normal(0, 0.13))) * (1 - haze) + 0.8 * haze) ** (1 / _GAMMA) * gains
     return cv2.LUT(image, np.rint(255 * table.clip(0, 1)).astype(np.uint8)[None])
 
 
@@ -40,7 +42,7 @@ def _shadow(rng: np.random.Generator, image: Image) -> Image:
 
 
 def _glare(rng: np.random.Generator, image: Image) -> Image:
-    return cv2.add(image, cv2.multiply(~image, _patches(rng, image, 0.5, 1.0), scale=rng.uniform(0.2, 0.6) / 255))
+    return cv2.add(image, cv2.multiply(~image, _patches(rng, image, 0.5, 1.0), scale=rng.uniform(0.2, 0.7) / 255))
 
 
 def _blur(rng: np.random.Generator, image: Image) -> Image:
@@ -58,5 +60,5 @@ def _noise(rng: np.random.Generator, image: Image) -> Image:
 
 
 def _jpeg(rng: np.random.Generator, image: Image) -> Image:
-    encoded = cv2.imencode(".jpg", image, (cv2.IMWRITE_JPEG_QUALITY, int(rng.integers(35, 90))))[1]
+    encoded = cv2.imencode(".jpg", image, (cv2.IMWRITE_JPEG_QUALITY, int(rng.integers(25, 90))))[1]
     return np.asarray(cv2.imdecode(encoded, cv2.IMREAD_COLOR))

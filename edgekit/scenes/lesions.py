@@ -12,18 +12,19 @@ import numpy as np
 from edgekit.records import Array, Image, Mask
 from edgekit.scenes.texture import Colour, blend, blur, depth_inside, flat, noise, rough_noise, shade, tint, vary
 
-Disease = Literal["specks", "spots", "target", "angular", "rust", "blight", "streaks", "powdery"]
+Disease = Literal["specks", "spots", "target", "angular", "rust", "blight", "streaks", "powdery", "chlorosis"]
 
 _BLACK, _DARK, _PURPLE = (26, 28, 34), (30, 44, 66), (48, 44, 84)
 _BROWN, _RUSSET, _GREY_BROWN = (44, 78, 120), (44, 84, 152), (84, 102, 120)
 _TAN, _STRAW, _GREY = (100, 146, 182), (140, 186, 208), (158, 168, 178)
 _ORANGE, _YELLOW, _WHITE = (38, 126, 204), (52, 178, 208), (218, 224, 220)
+_LEMON, _OLIVE, _SODDEN = (48, 196, 206), (52, 84, 88), (78, 92, 90)
 
 # The colours of rim and centre.
 _PALETTES: dict[Disease, list[tuple[Colour, Colour]]] = {
     "specks": [(_DARK, _BLACK), (_BROWN, _DARK), (_RUSSET, _BROWN), (_ORANGE, _RUSSET), (_TAN, _STRAW), (_DARK, _TAN)],
     "spots": [(_DARK, _TAN), (_PURPLE, _GREY), (_BLACK, _RUSSET), (_BROWN, _STRAW), (_DARK, _BROWN), (_BLACK, _DARK)],
-    "target": [(_DARK, _BROWN), (_DARK, _GREY_BROWN), (_BROWN, _TAN)],
+    "target": [(_DARK, _BROWN), (_DARK, _GREY_BROWN), (_BROWN, _TAN), (_OLIVE, _GREY_BROWN)],
     "angular": [(_BROWN, _TAN), (_DARK, _GREY_BROWN), (_YELLOW, _BROWN), (_BLACK, _DARK), (_RUSSET, _BROWN)],
     "rust": [(_YELLOW, _ORANGE), (_ORANGE, _RUSSET), (_YELLOW, _RUSSET), (_ORANGE, _BROWN), (_YELLOW, _YELLOW)],
     "blight": [
@@ -33,9 +34,12 @@ _PALETTES: dict[Disease, list[tuple[Colour, Colour]]] = {
         (_DARK, _BLACK),
         (_TAN, _STRAW),
         (_YELLOW, _BROWN),
+        (_OLIVE, _GREY_BROWN),
+        (_SODDEN, _DARK),
     ],
     "streaks": [(_BROWN, _STRAW), (_TAN, _STRAW), (_YELLOW, _ORANGE), (_PURPLE, _TAN), (_TAN, _RUSSET), (_DARK, _DARK)],
     "powdery": [((176, 196, 180), _WHITE)],
+    "chlorosis": [(_LEMON, _YELLOW), (_YELLOW, _YELLOW), (_YELLOW, _TAN), (_LEMON, _ORANGE)],
 }
 # A typical radius of one spot, over the square root of the leaf's area: (least, most).
 _SPOT_RADII = {"specks": (0.007, 0.018), "spots": (0.022, 0.07), "target": (0.06, 0.14), "rust": (0.012, 0.06)}
@@ -58,7 +62,12 @@ def paint_lesions(
     if disease is None:
         # Leaves that are mostly dead have mostly died of blight.
         blights: list[Disease] = ["blight"]
-        choices: tuple[Disease, ...] = (*get_args(Disease), "spots", *blights * (1 + int(severity_pct / 12)))
+        choices: tuple[Disease, ...] = (
+            *get_args(Disease),
+            "spots",
+            "chlorosis",
+            *blights * (1 + int(severity_pct / 12)),
+        )
         disease = choices[int(rng.integers(len(choices)))]
     left, top, width, height = cv2.boundingRect(leaf.astype(np.uint8))
     box = np.s_[top : top + height, left : left + width]
@@ -78,6 +87,8 @@ def _risk(rng: np.random.Generator, disease: Disease, leaf: Mask, share: float) 
     patches = noise(rng, size, span * rng.uniform(0.25, 0.6))
     if disease == "powdery":
         return np.asarray(rough_noise(rng, size, span * rng.uniform(0.05, 0.16)) + 0.6 * patches)
+    if disease == "chlorosis":
+        return np.asarray(rough_noise(rng, size, span * rng.uniform(0.015, 0.1)) + rng.uniform(0.3, 2) * patches)
     if disease == "streaks":
         grain, stretch = max(span * rng.uniform(0.02, 0.09), 2), rng.uniform(4, 14)
         lying = size[1] >= size[0]
@@ -142,13 +153,19 @@ def _paint(rng: np.random.Generator, disease: Disease, image: Image, leaf: Mask,
         coreness *= 0.65 + 0.35 * np.cos(depth * (2 * math.pi / max(span * rng.uniform(0.02, 0.04), 3)))
     tissue = tint(flat(size, rim), centre, coreness)
     tissue = shade(tissue, lighting * (1 + rng.uniform(0, 0.04) * grain + 0.08 * noise(rng, size, span / 6)))
+    if disease == "chlorosis" and rng.random() < 0.7:
+        freckles = noise(rng, size, max(span * rng.uniform(0.008, 0.03), 1.3)) + 0.5 * noise(rng, size, span / 4)
+        tissue = tint(tissue, vary(rng, _RUSSET if rng.random() < 0.5 else _BROWN), freckles - rng.uniform(0.2, 1.2))
 
     if disease != "powdery" and rng.random() < 0.6:
         halo = np.minimum(2.2 * blur(lesion, min(span * rng.uniform(0.012, 0.055), 8) + 0.5), 1) * (1 + 0.2 * mottle)
         image = tint(image, np.array((0.4, 1.55, 1.5)) * min(brightness, 135), rng.uniform(0.2, 0.55) * halo)
-    soft = disease in ("powdery", "rust") or rng.random() < 0.3
+    soft = disease in ("powdery", "rust", "chlorosis") or rng.random() < 0.3
     opacity = blur(lesion, 0.5 + soft * min(span * rng.uniform(0.002, 0.012), 3))
     # Softening must not fade a small speck away, or the mask would claim what cannot be seen.
     opacity = np.maximum(opacity, lesion * np.float32(0.62))
+    if rng.random() < 0.35:
+        # Many lesions fade into the green, and raters count the faded margin.
+        opacity *= np.minimum(0.5 + depth / (3 * rim_px), 1)
     opacity *= rng.uniform(0.55, 0.85) + 0.07 * grain if disease == "powdery" else rng.uniform(0.86, 1.0)
     return blend(image, tissue, opacity)

@@ -1,7 +1,7 @@
 """Crops of single organs, with whichever of outline, lesions and class is known for each."""
 
 from collections.abc import Callable
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import cv2
 import numpy as np
@@ -9,13 +9,15 @@ import numpy as np
 from edgekit.datasets.lighting import vary_lighting
 from edgekit.datasets.samples import Sample
 from edgekit.records import Array, Box, Image, Mask
-from edgekit.training.composites import Compositor, scatter
+from edgekit.training.composites import Compositor, Leaf, reach_in, scatter
 from edgekit.training.corpus import Corpus, Lottery
 from edgekit.vision.boxes import long_sides, mask_box
 from edgekit.vision.crops import crop, crop_organ, to_levels
 
 NO_CLASS = -100
 """The label that PyTorch's cross-entropy ignores."""
+_RENDERED_STRANGERS = 0.04
+"""Of a one-crop model's examples. Without real foreign photos, they are all that shows it another plant."""
 _MIN_ORGAN_PX = 36
 _AROUND = np.ones((7, 7), np.uint8)
 
@@ -30,6 +32,7 @@ class Subject:
     label: str | None
     box: Array | Box | None = None
     """Where the organ is, if its outline does not say. Without either, it is the whole picture."""
+    foreign: bool = False
 
 
 class AssessorExamples:
@@ -43,9 +46,13 @@ class AssessorExamples:
         self._boxes = {sample.path: locate(corpus.load(sample).image) for sample in unlocated} if locate else {}
 
     def __call__(self, rng: np.random.Generator) -> dict[str, Array]:
-        if rng.random() < self._corpus.recipe.assessor.composites:
-            return self._example(self._composite(rng), rng)
-        return self._example(self._subject(self.lottery.draw(rng)[1], rng), rng)
+        recipe = self._corpus.recipe
+        if recipe.knows_its_crop and recipe.organ == "leaf" and rng.random() < _RENDERED_STRANGERS:
+            return self._example(self._composite(rng, self._compositor.rendered(rng)), rng)
+        if rng.random() < recipe.assessor.composites:
+            return self._example(self._composite(rng, self._compositor.leaf(rng)), rng)
+        source, sample = self.lottery.draw(rng)
+        return self._example(replace(self._subject(sample, rng), foreign=source.foreign), rng)
 
     def plain(self, sample: Sample) -> dict[str, Array]:
         """The crop that the runtime would take, for validation and calibration."""
@@ -71,13 +78,14 @@ class AssessorExamples:
         organ = labelled.instances[near] == chosen + 1
         return Subject(image[near], organ, None if lesion is None else lesion[near], sample.label)
 
-    def _composite(self, rng: np.random.Generator) -> Subject:
+    def _composite(self, rng: np.random.Generator, leaf: Leaf) -> Subject:
         length = self._size_px * (rng.uniform(0.8, 1.5) if rng.random() < 0.75 else rng.uniform(0.25, 0.8))
         side = 16 + int(length * (1.3 if rng.random() < 0.75 else rng.uniform(0.3, 1.1)))
         canvas, bare = self._compositor.canvas(rng, side)
         if bare and rng.random() < 0.05:
+            for _ in range(rng.integers(4)):
+                reach_in(rng, canvas, (side / 2, side / 2), length)
             return Subject(canvas.image, canvas.instances > 0, None, None)
-        leaf = self._compositor.leaf(rng)
 
         def add_neighbours(count: int, nearest: float) -> None:
             for _ in range(count):
@@ -90,8 +98,10 @@ class AssessorExamples:
         add_neighbours(crowded * int(rng.integers(1, 4)), 0.3)
         organ_id = scatter(rng, canvas, leaf, (side / 2, side / 2), length)
         add_neighbours(crowded * int(rng.integers(0, 2)), 0.5)
+        if rng.random() < 0.18:
+            reach_in(rng, canvas, (side / 2, side / 2), length)
         lesion = canvas.lesion if leaf.lesions_known else None
-        return Subject(canvas.image, canvas.instances == organ_id, lesion, leaf.label)
+        return Subject(canvas.image, canvas.instances == organ_id, lesion, leaf.label, foreign=leaf.foreign)
 
     def _example(self, subject: Subject, rng: np.random.Generator | None) -> dict[str, Array]:
         image = subject.image
@@ -120,7 +130,8 @@ class AssessorExamples:
         near_organ = in_photo if subject.organ is None else cv2.min(cv2.dilate(organ, _AROUND), in_photo)
         tissue = cv2.sumElems(in_photo if subject.organ is None else organ)[0]
         share = cv2.sumElems(lesion)[0] / tissue if subject.lesion is not None and tissue else None
-        label = self._corpus.class_of(subject.label, share) if tissue else None
+        stranger = subject.foreign and self._corpus.recipe.knows_its_crop
+        label = self._corpus.class_of(subject.label, share) if tissue and not stranger else None
         return {
             "levels": to_levels(pixels),
             "organ": organ,
@@ -128,6 +139,7 @@ class AssessorExamples:
             "lesion": lesion,
             "lesion_weight": near_organ * (subject.lesion is not None),
             "label": np.array(NO_CLASS if label is None else label),
+            "familiar": np.float32((-1 if stranger else 1) * bool(tissue) * self._corpus.recipe.knows_its_crop)[...],
         }
 
 
@@ -148,6 +160,8 @@ def _jittered(rng: np.random.Generator, box: Array, zoom: bool) -> Array:
     """A box as far off as the finder's may be. With `zoom`, any large part of it."""
     size = np.tile(box[2:] - box[:2], 2)
     outwards = rng.normal(0, 0.035, 4) + (rng.uniform(-0.05, 0.18, 4) if rng.random() < 0.15 else 0)
+    if rng.random() < 0.03:  # as when the finder misses, and the whole frame is tried
+        outwards += rng.uniform(0.2, 0.9)
     if zoom:
         outwards -= rng.uniform(0, 0.25, 4)
     return np.asarray(box + outwards.clip(min=-0.35) * size * (-1, -1, 1, 1))

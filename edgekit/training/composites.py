@@ -7,18 +7,23 @@ import numpy as np
 
 from edgekit.datasets.samples import Sample
 from edgekit.records import Image, Mask
+from edgekit.scenes.blades import Shape
 from edgekit.scenes.canvas import Canvas
 from edgekit.scenes.leaves import Cutout, render_leaf
 from edgekit.scenes.lesions import Disease, paint_lesions
 from edgekit.scenes.soil import render_soil
+from edgekit.scenes.texture import blend, depth_inside, flat, noise, shade, vary
 from edgekit.training.corpus import Corpus, Lottery
 from edgekit.vision.boxes import long_sides
 
 _LEAF_POOL = 6000
+_RENDERED_POOL = 400
 _SOIL_POOL = 120
 _MIN_CUTOUT_PX = 64
 _MAX_CUTOUT_PX = 320
 _PAPERS = np.array([(235, 235, 235), (150, 145, 150), (12, 12, 12), (200, 90, 30), (110, 150, 185)])
+_FINGERS = np.array([(48, 62, 98), (70, 98, 150), (120, 145, 200), (160, 175, 225), (200, 130, 70), (140, 140, 140)])
+"""Skin from dark to light, a glove and a stake."""
 
 
 @dataclass(frozen=True)
@@ -26,6 +31,7 @@ class Leaf:
     cutout: Cutout
     lesions_known: bool
     label: str | None
+    foreign: bool = False
 
 
 class Compositor:
@@ -34,6 +40,7 @@ class Compositor:
         self._real = Lottery(corpus.packs, lambda source: source.paste, lambda sample: sample.has_outline)
         self._backdrops = Lottery(corpus.packs, lambda source: source.backdrop, lambda _: True)
         self._leaves: dict[int, Leaf] = {}
+        self._rendered: dict[tuple[Shape | None, int], Leaf] = {}
         self._soils: dict[int, Image] = {}
 
     def leaf(self, rng: np.random.Generator) -> Leaf:
@@ -42,6 +49,13 @@ class Compositor:
         if index not in self._leaves:
             self._leaves[index] = self._make_leaf(np.random.default_rng([self._corpus.recipe.seed, 1, index]))
         return self._leaves[index]
+
+    def rendered(self, rng: np.random.Generator, shape: Shape | None = None) -> Leaf:
+        """A leaf of no real crop, from a smaller pool."""
+        key = shape, int(rng.integers(_RENDERED_POOL))
+        if key not in self._rendered:
+            self._rendered[key] = _rendered_leaf(np.random.default_rng([self._corpus.recipe.seed, 5, key[1]]), shape)
+        return self._rendered[key]
 
     def canvas(self, rng: np.random.Generator, side_px: int) -> tuple[Canvas, bool]:
         """An empty canvas, and whether its background is free of leaves."""
@@ -58,16 +72,16 @@ class Compositor:
 
     def _make_leaf(self, rng: np.random.Generator) -> Leaf:
         rendered = self._corpus.recipe.rendered
-        disease, severity_pct = _ailment(rng)
         if self._real and rng.random() >= rendered / 2:
-            sample = self._real.draw(rng)[1]
+            source, sample = self._real.draw(rng)
             if cutout := self._cut_out(rng, sample):
                 known = bool(sample.mask) or self._corpus.is_healthy(sample)
                 if not known or rng.random() >= rendered:
-                    return Leaf(cutout, known, sample.label)
+                    return Leaf(cutout, known, sample.label, source.foreign)
+                disease, severity_pct = _ailment(rng)
                 image, painted = paint_lesions(rng, cutout.image, cutout.alpha >= 128, severity_pct, disease=disease)
-                return Leaf(Cutout(image, cutout.alpha, cutout.lesion | painted), True, None)
-        return Leaf(render_leaf(rng, 224, severity_pct if rng.random() < 0.8 else 0, disease=disease), True, None)
+                return Leaf(Cutout(image, cutout.alpha, cutout.lesion | painted), True, None, source.foreign)
+        return _rendered_leaf(rng, None)
 
     def _cut_out(self, rng: np.random.Generator, sample: Sample) -> Cutout | None:
         labelled = self._corpus.load(sample)
@@ -96,9 +110,31 @@ def scatter(rng: np.random.Generator, canvas: Canvas, leaf: Leaf, centre_xy: tup
     return canvas.place(leaf.cutout, centre_xy, px * width / max(height, width), angle, shadow=shadow, mirror=mirror)
 
 
+def reach_in(rng: np.random.Generator, canvas: Canvas, centre_xy: tuple[float, float], length_px: float) -> None:
+    """A finger or a stake comes in from outside, and hides part of the leaf that lies at `centre_xy`."""
+    bearing = rng.uniform(0, 2 * np.pi)
+    outwards = length_px * np.array([np.cos(bearing), np.sin(bearing)])
+    tip, base = (tuple((centre_xy + share * outwards).astype(int).tolist()) for share in (rng.uniform(0.1, 0.55), 3))
+    width_px = max(2, int(length_px * rng.uniform(0.08, 0.28)))
+    finger = cv2.line(np.zeros(canvas.lesion.shape, np.uint8), tip, base, (1,), width_px)
+    depth = depth_inside(finger)
+    roundness = (
+        1 - rng.uniform(0.1, 0.5) * np.square(1 - 2 * depth / width_px) + 0.05 * noise(rng, depth.shape, width_px / 3)
+    )
+    skin = shade(flat(depth.shape, vary(rng, _FINGERS[rng.integers(len(_FINGERS))], 1.3)), roundness)
+    canvas.image = blend(canvas.image, skin, depth / 1.5)
+    canvas.instances[depth > 0], canvas.lesion[depth > 0] = 0, False
+
+
+def _rendered_leaf(rng: np.random.Generator, shape: Shape | None) -> Leaf:
+    disease, severity_pct = _ailment(rng)
+    cutout = render_leaf(rng, 224, severity_pct if rng.random() < 0.8 else 0, shape=shape, disease=disease)
+    return Leaf(cutout, True, None, foreign=True)
+
+
 def _ailment(rng: np.random.Generator) -> tuple[Disease | None, float]:
     """A disease (None for any) and its severity."""
-    if rng.random() < 0.45:
+    if rng.random() < 0.35:
         # A dead tip looks like soil. Unless they are common in training, boxes stop at the green part.
         return "blight", rng.uniform(10, 75)
     return None, float(np.exp(rng.uniform(np.log(0.5), np.log(35))) if rng.random() < 0.6 else rng.uniform(25, 95))

@@ -45,7 +45,8 @@ class Corpus:
         self._loaded_bytes = 0
 
     def samples(self, split: Split) -> list[Sample]:
-        return [sample for pack in self.packs for sample in pack.split(split)]
+        """Of the model's own crops."""
+        return [sample for pack in self.packs if not pack.source.foreign for sample in pack.split(split)]
 
     def warn_of_shared_photos(self) -> None:
         """Each folder's own split is sound by now, but public data sets often borrow photos from each other."""
@@ -68,6 +69,8 @@ class Corpus:
         """A model that only tells healthy from stressed goes by the lesions in view, where they are known."""
         recipe = self.recipe
         if recipe.other_class and lesion_share is not None and (label is None or len(recipe.classes) == 2):
+            if lesion_share < STRESSED_ABOVE and label and spelling_key(label) != spelling_key(recipe.healthy_class):
+                return class_index(label, recipe.classes, recipe.other_class)  # a virus or mites may leave no lesion
             if 0 < lesion_share < STRESSED_ABOVE:
                 return None
             label = recipe.other_class if lesion_share else recipe.healthy_class
@@ -98,7 +101,8 @@ class Lottery:
 
 def _read_pack(source: Source, roles: Roles) -> Pack:
     dataset = read_dataset(Path(source.path), Path(source.cutouts) if source.cutouts else None, roles)
-    samples = [sample for sample in dataset.samples if sample.split != "test"]
+    # A model is not judged by how it does on plants that it is meant not to know.
+    samples = [each for each in dataset.samples if each.split in (("train",) if source.foreign else ("train", "val"))]
     if source.label:
         samples = [replace(sample, label=source.label) for sample in samples]
     if not any(sample.label or sample.mask or sample.has_boxes for sample in samples):

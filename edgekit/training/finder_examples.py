@@ -9,14 +9,16 @@ from edgekit.datasets.lighting import vary_lighting
 from edgekit.datasets.samples import Labelled, Sample
 from edgekit.records import Array, Boxes, Image, Mask
 from edgekit.runtime.finding import GLANCE_PX
-from edgekit.training.composites import Compositor, scatter
+from edgekit.scenes.leaves import Cutout
+from edgekit.training.composites import Compositor, reach_in, scatter
 from edgekit.training.corpus import Corpus, Lottery
 from edgekit.training.finder_targets import View, finder_targets
 from edgekit.vision.boxes import box_areas, instance_boxes, long_sides
-from edgekit.vision.crops import crop, fit_window, to_levels
+from edgekit.vision.crops import STRIDE, crop, fit_window, to_levels
 
 VIEW_PX = 2 * GLANCE_PX
 _GLANCES_SHARE = 0.27
+_STRIPS_SHARE = 0.12
 _MIN_ORGAN_PX = 6
 
 
@@ -44,7 +46,7 @@ class FinderExamples:
 
     def _example(self, rng: np.random.Generator, lottery: Lottery, side_px: int) -> dict[str, Array]:
         if rng.random() < self._corpus.recipe.finder.composites or not lottery:
-            view = self._composite(rng, side_px)
+            view = (self._strip if rng.random() < _STRIPS_SHARE else self._composite)(rng, side_px)
         else:
             source, sample = lottery.draw(rng)
             labelled = self._model_labelled.get(sample.path) or self._corpus.load(sample)
@@ -67,6 +69,28 @@ class FinderExamples:
             leaf = kin if count == 1 or rng.random() < 0.4 else self._compositor.leaf(rng)
             x, y = around + rng.uniform(-1, 1, 2) * (spread if count > 1 else 0)
             scatter(rng, canvas, leaf, (x, y), length * rng.uniform(0.7, 1.3))
+        for _ in range(rng.integers(1, 4) if rng.random() < 0.15 else 0):
+            reach_in(rng, canvas, (around[0], around[1]), length)
+        return View(canvas.image, *_locate(canvas.instances), bare)
+
+    def _strip(self, rng: np.random.Generator, side_px: int) -> View:
+        """One cereal leaf along the whole view, often in a photo hardly wider than itself. It is still one organ."""
+        canvas, bare = self._compositor.canvas(rng, side_px)
+        cutout = self._compositor.rendered(rng, "grass").cutout
+        length = side_px * (rng.uniform(0.85, 1.05) if rng.random() < 0.5 else rng.uniform(1, 2.5))
+        narrow = rng.random() < 0.6
+        angle = 180 * rng.integers(2) + rng.normal(0, 1 if narrow else 15)
+        squeeze = min(1, rng.uniform(8, 28) * cutout.alpha.shape[1] / (length * len(cutout.alpha)))
+        layers = (cv2.resize(each, None, fx=2, fy=2 * squeeze) for each in (cutout.image, cutout.alpha))
+        image, alpha = layers
+        canvas.place(
+            Cutout(image, alpha, np.zeros(alpha.shape, bool)), (side_px / 2, side_px / 2), length, angle, shadow=0
+        )
+        if narrow:
+            beyond = np.abs(np.arange(side_px) - side_px / 2) > STRIDE / 2
+            canvas.image[beyond], canvas.instances[beyond] = canvas.image[~beyond].mean(), 0
+        if rng.random() < 0.5:
+            return View(cv2.transpose(canvas.image), *_locate(cv2.transpose(canvas.instances)), bare)
         return View(canvas.image, *_locate(canvas.instances), bare)
 
     def _view(self, rng: np.random.Generator, labelled: Labelled, side_px: int) -> tuple[Image, Boxes, Array]:

@@ -34,8 +34,16 @@ def _generalised_iou(first: Tensor, second: Tensor) -> Tensor:
 
 
 def assessor_loss(outputs: Sequence[Tensor], batch: Batch, teacher: dict[str, Tensor]) -> Tensor:
-    """`teacher` holds the starting model's logits for the masks that the data never labels, so that they are kept."""
     organ, lesion, classes = (output.float() for output in outputs)
+    labelled = (batch["label"] != NO_CLASS).sum().clamp(min=4)
+    wrong_class = F.cross_entropy(classes, batch["label"], reduction="sum", label_smoothing=0.04) / labelled
+    # The logits' common level is free, so it is made to say whether the plant is of the model's own crop.
+    misplaced = (F.softplus(-batch["familiar"] * classes.logsumexp(1)) * batch["familiar"].abs()).mean()
+    return mask_loss(organ, lesion, batch, teacher) + 0.25 * (wrong_class + misplaced)
+
+
+def mask_loss(organ: Tensor, lesion: Tensor, batch: Batch, teacher: dict[str, Tensor]) -> Tensor:
+    """`teacher` holds the starting model's logits for the masks that the data never labels, so that they are kept."""
     organ_truth, organ_weight = pack(batch["organ"]) / 255, pack(batch["organ_weight"]) / 255
     lesion_truth, lesion_weight = pack(batch["lesion"]) / 255, pack(batch["lesion_weight"]) / 255
     if "organ" in teacher:
@@ -45,14 +53,11 @@ def assessor_loss(outputs: Sequence[Tensor], batch: Batch, teacher: dict[str, Te
     # Where nobody drew the outline, "not lesion" is trusted mainly on what the network takes for the organ.
     outlined = batch["organ_weight"].bool().flatten(1).any(1)[:, None, None, None]
     trust = torch.where(outlined, 1.0, torch.maximum(organ.detach().sigmoid(), lesion_truth).clamp(min=0.2) / 2)
-    labelled = (batch["label"] != NO_CLASS).sum().clamp(min=4)
-    wrong_class = F.cross_entropy(classes, batch["label"], reduction="sum", label_smoothing=0.04) / labelled
     return (
         # A lesion left outside the outline makes a sick leaf read as healthy.
         _cross_entropy(organ, organ_truth, organ_weight * (1 + 2 * lesion_truth))
         + 3 * _cross_entropy(lesion, lesion_truth, lesion_weight * trust)
         + (0 if "lesion" in teacher else _dice_loss(lesion, lesion_truth, lesion_weight * trust))
-        + 0.25 * wrong_class
     )
 
 

@@ -8,6 +8,7 @@ from msgspec import Meta, Struct, field
 
 from edgekit.datasets.roles import parse_roles
 from edgekit.errors import TrainingError
+from edgekit.manifest import Card
 from edgekit.scoring.scales import OwnScale, as_scale
 from edgekit.vision.crops import STRIDE
 
@@ -35,6 +36,8 @@ class Source(Struct, frozen=True, forbid_unknown_fields=True):
     """Each photo shows one main organ, which the run's assessor outlines for the finder to learn from."""
     unmarked_organs: bool = False
     """Many organs in it have no box, so the finder is hardly punished for finding more."""
+    foreign: bool = False
+    """Its plants are of other crops, which the model learns to call unfamiliar."""
 
 
 class Schedule(Struct, frozen=True, forbid_unknown_fields=True):
@@ -59,6 +62,7 @@ class AssessorSchedule(Schedule, frozen=True, forbid_unknown_fields=True):
 
 class Recipe(Struct, frozen=True, forbid_unknown_fields=True):
     description: str = ""
+    card: Card = Card()
     organ: str = "leaf"
     backbone: str = "mobilenetv4_conv_small.e2400_r224_in1k"
     width: Annotated[int, Meta(ge=8, le=512)] = 32
@@ -82,6 +86,11 @@ class Recipe(Struct, frozen=True, forbid_unknown_fields=True):
         parse_roles(self.roles)
         if self.other_class and self.other_class not in self.classes:
             raise ValueError(f"other_class {self.other_class!r} is not among the classes")
+
+    @property
+    def knows_its_crop(self) -> bool:
+        """Classes without a catch-all name one crop's diseases, and mean nothing on another plant."""
+        return self.other_class is None
 
 
 def read_recipe(path: Path) -> Recipe:

@@ -42,7 +42,7 @@ def train(
     corpus.recipe = plan.recipe
     corpus.warn_of_shared_photos()
     # A bad label stops the run now, not an hour into it.
-    samples = [*corpus.samples("train"), *corpus.samples("val")]
+    samples = [sample for pack in corpus.packs for sample in pack.samples]
     for sample in progress_bar(samples, "reading", "photo", progress, len(samples)):
         corpus.load(sample)
     run = Run.begin(Path(run_folder), plan)
