@@ -1,24 +1,32 @@
-"""CSV files as people save them: any usual separator, a title above the header, empty rows, any letter case."""
+"""CSV and Excel sheets as people save them: any usual separator, a title above the header, empty rows, any case."""
 
 import csv
 import io
 import math
 import re
-from collections.abc import Sequence
+import warnings
+import zipfile
+from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass
+from datetime import datetime
+from itertools import islice
 from pathlib import Path
 
 from edgekit.errors import DatasetError
 
 MAX_SHEET_BYTES = 256 << 20
 _HEADER_WITHIN_LINES = 20
-_NO_VALUE = {"", "na", "n/a", "nan", "null", "none", "-"}
+_NO_VALUE = {"", "na", "n/a", "#n/a", "nan", "null", "none", "-", "."}
+
+_Records = Iterator[tuple[str, Sequence[str]]]
+"""Where each record is, and its cells."""
 
 
 @dataclass(frozen=True)
 class Row:
     where: str
     cells: dict[str, str]
+    """By the names that `column_name` gives."""
 
     def text(self, column: str) -> str | None:
         return self.cells.get(column) or None
@@ -37,38 +45,88 @@ class Row:
         return value
 
 
-def read_sheet(path: Path, required: Sequence[str]) -> list[Row]:
-    """The rows under the first line that names every required column."""
-    if path.stat().st_size > MAX_SHEET_BYTES:
-        raise DatasetError(f"{path}: larger than the limit of {MAX_SHEET_BYTES >> 20} MB")
+def read_sheet(path: Path, required: Sequence[str] = (), *, any_of: Sequence[str] = ()) -> list[Row]:
+    """The rows under the line that names every required column and one of `any_of`, in the first sheet that has it."""
+
+    def fits(header: Sequence[str]) -> bool:
+        return set(required) <= set(header) and (not any_of or not set(any_of).isdisjoint(header))
+
     try:
-        lines = io.StringIO(path.read_text(encoding="utf-8-sig")).readlines()
-        for start, line in enumerate(lines[:_HEADER_WITHIN_LINES]):
-            for separator in ",;\t|":
-                header = [_column_name(cell) for cell in next(csv.reader([line], delimiter=separator), [])]
-                if set(required) <= set(header):
-                    return _rows(path, header, lines[start + 1 :], start + 1, separator)
+        _check_size(path, path.stat().st_size)
+        for records in _workbook(path) if zipfile.is_zipfile(path) else _separated(path):
+            for _, cells in islice(records, _HEADER_WITHIN_LINES):
+                header = [column_name(cell) for cell in cells]
+                if fits(header) and (len(required) == 1 or sum(map(bool, header)) > 1):
+                    return _rows(path, header, records)
     except UnicodeDecodeError as error:
-        raise DatasetError(f"{path}: not UTF-8 text; save it as CSV UTF-8") from error
+        raise DatasetError(f"{path}: not UTF-8 text; save it as CSV UTF-8 or as .xlsx") from error
     except csv.Error as error:
         raise DatasetError(f"{path}: {error}") from error
-    raise DatasetError(f"{path}: no header line with the columns {', '.join(required)}")
+    except OSError as error:
+        raise DatasetError(f"{path}: {error.strerror}") from error
+    wanted = [*required, f"one of {', '.join(any_of)}"] if any_of else required
+    raise DatasetError(f"{path}: no header line with the columns {', '.join(wanted)}")
 
 
-def _rows(path: Path, header: list[str], lines: list[str], lines_before: int, separator: str) -> list[Row]:
+def column_name(cell: str) -> str:
+    return re.sub(r"[\s_-]+", "_", cell.strip().lower())
+
+
+def _check_size(path: Path, size_bytes: int) -> None:
+    if size_bytes > MAX_SHEET_BYTES:
+        raise DatasetError(f"{path}: larger than the limit of {MAX_SHEET_BYTES >> 20} MB")
+
+
+def _separated(path: Path) -> Iterator[_Records]:
+    """One reading of the text for each separator."""
+    text = path.read_text(encoding="utf-8-sig")
+    for separator in ";\t,|":
+        reader = csv.reader(io.StringIO(text), delimiter=separator, skipinitialspace=True)
+        if separator == "," or any(separator in line for line in islice(io.StringIO(text), _HEADER_WITHIN_LINES)):
+            yield ((f"{path}, line {reader.line_num}", cells) for cells in reader)
+
+
+def _workbook(path: Path) -> Iterator[_Records]:
+    import openpyxl
+
+    content = io.BytesIO(path.read_bytes())
+    try:
+        with zipfile.ZipFile(content) as archive:
+            _check_size(path, sum(entry.file_size for entry in archive.infolist()))
+        with warnings.catch_warnings():
+            warnings.simplefilter("ignore")  # about styles and extensions, which do not matter here
+            sheets = openpyxl.load_workbook(content, read_only=True, data_only=True).worksheets
+        for sheet in sheets:
+            sheet.reset_dimensions()  # type: ignore[attr-defined]  # some programs state them wrongly
+            with warnings.catch_warnings():
+                warnings.simplefilter("ignore")
+                rows = [[_shown(cell.value, cell.number_format or "") for cell in row] for row in sheet.iter_rows()]
+            yield iter([(f"{path}, {sheet.title} row {number}", row) for number, row in enumerate(rows, 1) if any(row)])
+    except DatasetError:
+        raise
+    except Exception as error:  # openpyxl raises nearly every type on a bad file
+        raise DatasetError(f"{path}: not a whole Excel workbook; save it as .xlsx or CSV ({error})") from error
+
+
+def _shown(value: object, number_format: str) -> str:
+    """Excel keeps 12.5% as 0.125, and may show 101 as 0101."""
+    if isinstance(value, datetime):
+        return value.isoformat(" ")
+    if isinstance(value, int | float):
+        if "%" in re.sub(r'"[^"]*"|\\.', "", number_format):
+            return f"{value * 100:.15g}%"
+        return f"{value:.15g}".zfill(len(number_format) if set(number_format) == {"0"} else 0)
+    return "" if value is None else str(value)
+
+
+def _rows(path: Path, header: list[str], records: Iterable[tuple[str, Sequence[str]]]) -> list[Row]:
     if repeated := sorted({name for name in header if name and header.count(name) > 1}):
         raise DatasetError(f"{path}: the column {repeated[0]} appears twice")
     rows = []
-    reader = csv.reader(lines, delimiter=separator, skipinitialspace=True)
-    for record in reader:
+    for where, record in records:
         cells = [cell.strip() for cell in record]
-        where = f"{path}, line {lines_before + reader.line_num}"
         if any(cells[len(header) :]):
             raise DatasetError(f"{where}: more cells than the header has columns")
-        if any(cells) and [_column_name(cell) for cell in cells] != header:
-            rows.append(Row(where, dict(zip(header, cells, strict=False))))
+        if any(cells) and [column_name(cell) for cell in cells] != header:
+            rows.append(Row(where, dict.fromkeys(header, "") | dict(zip(header, cells, strict=False))))
     return rows
-
-
-def _column_name(cell: str) -> str:
-    return re.sub(r"[\s_-]+", "_", cell.strip().lower())

@@ -13,15 +13,7 @@ from edgekit.geo.plots import PlotMap
 from edgekit.records import Image
 from edgekit.vision.decode import PhotoFile
 
-POSITION_SOURCES = ("polygon", "outside", "uncertain")
-WHY_UNASSIGNED = {
-    "uncertain": "have a position too uncertain to choose between plots",
-    "outside": "lie outside every plot",
-    "conflict": "have a label that another label or the position contradicts",
-    "several_codes": "show several QR codes",
-    "ambiguous_name": "have a Field Book name that only a list of the plots can split (give --layout)",
-    None: "have no label, and no position on a plot map",
-}
+POSITION_SOURCES = ("polygon", "outside", "uncertain", "misplaced")
 
 Place = tuple[float | None, float | None, float | None]
 """A row's lat, lon and accuracy_m."""
@@ -94,7 +86,7 @@ class PlotFinder:
                 source = "polygon" if holder else "outside" if number == OUTSIDE else "uncertain"
                 keys[row] = PlotKeys(holder, source, *levels)
             elif holder and plot_id in self._mapped and plot_id != holder:
-                keys[row] = PlotKeys(None, "conflict", *levels)
+                keys[row] = PlotKeys(None, "misplaced", *levels)
         return keys
 
     def _contradict(self, code: str, plot_id: str | None) -> bool:

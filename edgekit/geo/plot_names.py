@@ -15,6 +15,16 @@ PLOT_COLUMNS = (
     *("observationunitdbid", "observation_unit_db_id", "plotid", "plot", "plot_number", "plot_no", "plot_num"),
 )
 """What sheets and maps call a plot's ID, the likeliest first."""
+WHY_UNASSIGNED = {
+    "uncertain": "have a position too uncertain to choose between plots",
+    "outside": "lie outside every plot",
+    "conflict": "have a QR code and a Field Book label that disagree",
+    "misplaced": "are labelled as one plot, and lie in another",
+    "several_codes": "show several QR codes",
+    "ambiguous_name": "have a Field Book name that only a list of the plots can split (give --layout)",
+    None: "have no label, and no position on a plot map",
+}
+"""By the `plot_source` of a row without a plot."""
 
 _LEVELS = ("plot", "plant", "root", "slice")
 _DAY = r"(?P<day>\d{4}-\d\d-\d\d)"

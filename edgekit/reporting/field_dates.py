@@ -7,8 +7,6 @@ import numpy as np
 
 from edgekit.geo.plot_names import field_book_date
 from edgekit.records import Array
-from edgekit.survey import Survey
-from edgekit.survey.columns import ColumnReader
 
 UNDATED = 0
 """In place of a date's ordinal."""
@@ -18,19 +16,23 @@ _WIDEST_ZONE_MIN = 14 * 60
 _PAUSE_MIN, _LONGEST_VISIT_MIN = 3 * 60, 12 * 60
 
 
-def minutes_sql(time: str) -> str:
-    """SQL for the whole minutes from 1970 to a time."""
-    return f"CAST((julianday({time}) - 2440587.5) * 1440 + 1e-5 AS INT)"
+_MINUTES = "CAST((julianday({}) - 2440587.5) * 1440 + 1e-5 AS INT)"
+TIME_COLUMNS = {
+    "utc": _MINUTES.format("time_utc"),
+    "clock": _MINUTES.format("substr(camera_clock, 1, 19)"),
+    "clock_utc": _MINUTES.format("camera_clock"),
+    "lon": "CAST(lon AS INT)",
+}
+"""SQL for a row joined to its input. Times are in minutes since 1970."""
 
 
-def field_days(survey: Survey, rows: Mapping[str, Array], names: Sequence[str | None], zone: tzinfo | None) -> Array:
-    """Ordinals, from the rows' `minute` (UTC), `lon`, `input` and `name`, which indexes the files' `names`."""
-    utc = rows["minute"]
-    clock, clock_utc = _photo_clocks(survey, rows["input"])
+def field_days(rows: Mapping[str, Array], names: Sequence[str | None], zone: tzinfo | None) -> Array:
+    """Ordinals, from the rows' TIME_COLUMNS and their `name`, which indexes the files' `names`."""
+    utc, clock = rows["utc"], rows["clock"]
     if zone:
         offset = _zone_offsets(utc, zone)
     else:
-        offset = clock - clock_utc
+        offset = clock - rows["clock_utc"]
         offset[offset == 0] = np.nan  # cameras are left on UTC all over the world
         offset = _filled(offset, rows["lon"] * 4)
         offset = _filled(offset, np.where(np.abs(clock - utc) <= _WIDEST_ZONE_MIN, clock - utc, np.nan))
@@ -47,18 +49,6 @@ def field_days(survey: Survey, rows: Mapping[str, Array], names: Sequence[str | 
 
 def _filled(values: Array, others: Array) -> Array:
     return np.where(np.isnan(values), others, values)
-
-
-def _photo_clocks(survey: Survey, input_ids: Array) -> tuple[Array, Array]:
-    """For each row, what its photo's clock showed, and that time in UTC by the zone that the photo states."""
-    shown = np.full((2, int(input_ids.max(initial=0)) + 1), np.nan)
-    if "camera_clock" in survey.columns("inputs"):
-        numbers = {"shown": minutes_sql("substr(camera_clock, 1, 19)"), "utc": minutes_sql("camera_clock")}
-        clocks = ColumnReader(survey, {"input": "input_id", **numbers}, {}).read_in_pages(
-            f"(SELECT * FROM inputs WHERE camera_clock NOTNULL AND input_id < {shown.shape[1]})", "inputs", "input_id"
-        )
-        shown[:, clocks["input"].astype(int)] = clocks["shown"], clocks["utc"]
-    return shown[0][input_ids], shown[1][input_ids]
 
 
 def _zone_offsets(utc: Array, zone: tzinfo) -> Array:

@@ -10,25 +10,11 @@ import numpy as np
 from edgekit.errors import SurveyError
 from edgekit.manifest import Grade, Scale
 from edgekit.records import Array
-from edgekit.reporting.field_dates import field_days, minutes_sql
+from edgekit.reporting.organ_columns import read_columns
 from edgekit.scoring.grouping import commonest, group_by
 from edgekit.scoring.scales import SCALES
 from edgekit.survey import Survey
-from edgekit.survey.columns import ColumnReader
 from edgekit.survey.runs import Run
-
-VIDEO_STRETCH_S = 2
-_SEVERITY_STEPS = 1e12  # SQLite spells whole numbers much faster than fractions
-_NUMBERS = {
-    "fid": "fid",
-    "input": "ifnull(input_id, 0)",
-    "stretch": f"CAST(coalesce(frame_time_s / {VIDEO_STRETCH_S}, frame / {30 * VIDEO_STRETCH_S}, 0) AS INT)",
-    "minute": minutes_sql("time_utc"),
-    "lon": "CAST(lon AS INT)",
-    "severity": f"CAST(severity_pct * {_SEVERITY_STEPS} + 0.5 AS INT)",
-}
-_AREAS = {"area_px": "area_px", "area_cm2": "CAST(area_cm2 * 1e4 AS INT)"}
-_TEXTS = ("run_id", "plot_id", "plot_source", "plant_id", "root_id", "status", "reason", "label", "severity_method")
 
 
 @dataclass(frozen=True)
@@ -71,7 +57,7 @@ class Organs:
         return self.columns[column]
 
     def having(self, column: str, text: str) -> Array:
-        return np.asarray(np.array([each == text for each in self.texts[column]])[self[column]])
+        return np.asarray(self[column] == (self.texts[column].index(text) if text in self.texts[column] else -1))
 
 
 def read_organs(
@@ -84,23 +70,7 @@ def read_organs(
     corrections: bool = True,
 ) -> Organs:
     """`extra` names further text keys. `model` is a name, the start of a hash, a severity method or a run."""
-    texts = {key: key for key in (*_TEXTS, *extra)}
-    texts["name"] = "CASE WHEN input_id ISNULL OR time_utc ISNULL THEN source END"
-    reader = ColumnReader(survey, _NUMBERS | (_AREAS if areas else {}), texts)
-    rows = reader.read_in_pages(survey.original_rows(), "observations", "fid")
-    changes = reader.read(
-        survey.reviewed_rows(only_corrected=True) + ("" if corrections else " JOIN (SELECT 1 WHERE 0)")
-    )
-    seen = np.isin(changes["fid"], rows["fid"]) if len(changes["fid"]) else np.zeros(0, bool)
-    changed = np.searchsorted(rows["fid"], changes["fid"][seen])
-    for name, column in rows.items():
-        column[changed] = changes[name][seen]
-    spelled = {name: reader.texts(name) for name in texts}
-    rows["input"] = rows["input"].astype(np.int32)
-    rows["severity"] /= _SEVERITY_STEPS
-    rows["day"] = field_days(survey, rows, spelled["name"], zone)
-    rows["shot"] = group_by(rows["input"], rows.pop("name"), rows.pop("stretch").astype(np.int32)).of_row
-    del rows["minute"], rows["lon"]
+    rows, spelled, changed = read_columns(survey, extra, areas, zone, corrections)
     runs = survey.runs()
     series, rows["series"] = _series(runs, rows, spelled)
     kept = np.ones(len(rows["fid"]), bool)
@@ -117,9 +87,9 @@ def read_organs(
     if not kept.all():
         for name in rows:
             rows[name] = rows[name][kept]
-    present = np.flatnonzero(np.bincount(rows["series"]))
-    rows["series"] = np.searchsorted(present, rows["series"]).astype(np.int32)
-    return Organs(rows, spelled, [series[each] for each in present], int(repeated.sum()), int(kept[changed].sum()))
+        present = np.flatnonzero(np.bincount(rows["series"]))
+        series, rows["series"] = [series[each] for each in present], np.searchsorted(present, rows["series"])
+    return Organs(rows, spelled, series, int(repeated.sum()), int(kept[changed].sum()))
 
 
 def _series(
@@ -132,7 +102,7 @@ def _series(
     methods = [texts["severity_method"][code] for code in np.where(method_codes > 0, method_codes, usual[run_codes])]
     pair_runs = [texts["run_id"][code] for code in run_codes]
     members: dict[tuple[str, str | None], dict[str, Run]] = {}
-    numbers = np.zeros(len(methods), np.int32)
+    numbers = np.zeros(len(methods), np.int16)
     for run in runs:
         for pair in (pair for pair, run_id in enumerate(pair_runs) if run_id == run.run_id):
             members.setdefault(key := (run.model_sha256, methods[pair]), {})[run.run_id] = run

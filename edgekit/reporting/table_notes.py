@@ -2,7 +2,7 @@
 
 from collections.abc import Mapping, Sequence
 
-from edgekit.geo.plot_finder import WHY_UNASSIGNED
+from edgekit.geo.plot_names import WHY_UNASSIGNED
 from edgekit.reporting.organs import Organs
 from edgekit.reporting.table_rows import Level, TableRow
 from edgekit.scoring.aggregation import RULES

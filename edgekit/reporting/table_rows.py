@@ -58,7 +58,7 @@ class PlotTable:
     """By series, then unit, then date. A plot of the map or layout that no row fell in is listed without a date."""
     series: list[Series]
     unassigned: dict[str | None, int]
-    """Observations that are in no plot, by the keys of `edgekit.geo.plot_finder.WHY_UNASSIGNED`."""
+    """Observations that are in no plot, by the keys of `edgekit.geo.plot_names.WHY_UNASSIGNED`."""
     plot_sources: frozenset[str]
     """Where the plots' IDs came from."""
     notes: list[str]

@@ -30,16 +30,21 @@ class Summary(NamedTuple):
 
 def worst_of_each(root: Array, severity: Array) -> Array:
     """The row of each root's worst slice. Roots are numbered from 0 without gaps."""
-    order = np.lexsort((severity, root))
-    return np.asarray(order[np.cumsum(np.bincount(root)) - 1])
+    order = np.argsort(root, kind="stable")
+    worst = np.maximum.reduceat(severity[order], np.flatnonzero(np.diff(root[order], prepend=-1)))
+    rows, chosen = np.flatnonzero(severity == worst[root]), np.zeros(len(worst), int)
+    chosen[root[rows]] = rows
+    return chosen
 
 
 def means(count: int, group: Array, cluster: Array, values: Array, weights: Array | None = None) -> Summary:
     """For `count` groups. The interval resamples the clusters within a group."""
-    weights = np.ones(len(values)) if weights is None else weights
     clusters = group_by(group, cluster)
     owner = group[clusters.first_row]
-    totals, sizes = np.bincount(clusters.of_row, values * weights), np.bincount(owner, minlength=count)
+    totals, sizes = (
+        np.bincount(clusters.of_row, values if weights is None else values * weights),
+        np.bincount(owner, minlength=count),
+    )
     masses = np.bincount(clusters.of_row, weights)
     value = shares(np.bincount(owner, totals, count), np.bincount(owner, masses, count))
     return Summary(value, cluster_intervals(totals, masses, sizes).clip(0, 100), sizes)

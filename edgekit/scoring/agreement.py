@@ -6,7 +6,6 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from edgekit.records import Array
-from edgekit.vision.boxes import box_iou
 
 
 def concordance(first: ArrayLike, second: ArrayLike) -> float | None:
@@ -51,6 +50,8 @@ def mean_of_known(values: Sequence[float | None]) -> float | None:
 
 def match_boxes(found: Array, truth: Array, min_iou: float = 0.5) -> Array:
     """For boxes in order of falling score, whether each claims a true box that no better one has claimed."""
+    from edgekit.vision.boxes import box_iou  # OpenCV is slow to load, and a table needs none
+
     overlaps = box_iou(found, truth)
     hits = np.zeros(len(found), bool)
     for index, row in enumerate(overlaps if len(truth) else []):

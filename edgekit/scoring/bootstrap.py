@@ -1,6 +1,7 @@
 """95% intervals by the percentile bootstrap. They are seeded, so the same data gives the same interval."""
 
 from collections.abc import Callable, Sequence
+from functools import lru_cache
 from statistics import NormalDist
 
 import numpy as np
@@ -13,7 +14,7 @@ Interval = tuple[float, float]
 _BATCHES, _RESAMPLES_PER_BATCH = 4, 250  # in batches, to bound the memory that a large data set takes
 _RESAMPLES = _BATCHES * _RESAMPLES_PER_BATCH
 _MANY_CLUSTERS = 200
-_GROUPS_AT_ONCE = 1000
+_GROUPS_AT_ONCE = 100
 _Z = NormalDist().inv_cdf(0.975)
 
 
@@ -47,7 +48,7 @@ def cluster_intervals(totals: Array, weights: Array, sizes: Array) -> Array:
     """
     ends = np.full((len(sizes), 2), np.nan)
     starts = np.cumsum(sizes) - sizes
-    for size in np.unique(sizes[sizes > 1]).tolist():
+    for size in set(sizes.tolist()) - {0, 1}:
         groups = np.flatnonzero(sizes == size)
         for first in range(0, len(groups), _GROUPS_AT_ONCE):
             some = groups[first : first + _GROUPS_AT_ONCE]
@@ -61,12 +62,18 @@ def _resampled(totals: Array, weights: Array) -> Array:
     size = totals.shape[1]
     order = np.lexsort((weights, totals))  # so that the order of scouting does not matter
     totals, weights = np.take_along_axis(totals, order, 1), np.take_along_axis(weights, order, 1)
-    draws = np.random.default_rng(0).integers(size, size=(size, _RESAMPLES)) * _RESAMPLES + np.arange(_RESAMPLES)
-    times_drawn = np.bincount(draws.ravel(), minlength=draws.size).reshape(draws.shape).astype(float)
+    times_drawn = _times_drawn(size)
     means = (totals @ times_drawn) / (weights @ times_drawn)
     means.sort(axis=1)
     tail = int(NormalDist().cdf(-_reach(size)) * _RESAMPLES)
     return np.asarray(means[:, [tail, -1 - tail]])
+
+
+@lru_cache(maxsize=1)
+def _times_drawn(size: int) -> Array:
+    """Clusters x resamples."""
+    draws = np.random.default_rng(0).integers(size, size=(size, _RESAMPLES)) * _RESAMPLES + np.arange(_RESAMPLES)
+    return np.bincount(draws.ravel(), minlength=draws.size).reshape(draws.shape).astype(float)
 
 
 def _normal_limit(totals: Array, weights: Array) -> Array:

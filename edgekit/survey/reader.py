@@ -3,18 +3,22 @@
 import json
 import sqlite3
 from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
 from dataclasses import fields
 from os import PathLike
 from pathlib import Path
+from typing import TYPE_CHECKING
 
 from edgekit.geo.plots import PlotMap
 from edgekit.records import Observation
 from edgekit.survey.database import Database
-from edgekit.survey.pictures import EncodedPictures, Pictures
 from edgekit.survey.plots import LayoutEntry, stored_plots
 from edgekit.survey.reviewed import columns_of, original_rows, reviewed_rows
 from edgekit.survey.runs import JSON_KEYS, Run
 from edgekit.survey.values import from_columns
+
+if TYPE_CHECKING:
+    from edgekit.survey.pictures import Pictures
 
 _PAGE_ROWS = 2000
 
@@ -58,8 +62,10 @@ class Survey:
             yield from (from_columns(dict(row)) for row in page)
             last_fid = page[-1]["fid"]
 
-    def pictures(self, row: Observation) -> Pictures | None:
+    def pictures(self, row: Observation) -> "Pictures | None":
         """None for a row that was not measured, or was scouted without pictures."""
+        from edgekit.survey.pictures import EncodedPictures  # OpenCV is slow to load, and a table needs none
+
         with self._database.explained():
             stored = self._sql.execute(
                 "SELECT window_xyxy, crop, mask, explanation FROM pictures JOIN observations USING (fid) "
@@ -81,6 +87,13 @@ class Survey:
         """As in `survey.query(f"SELECT label, count(*) FROM {survey.reviewed_rows()} GROUP BY 1")`."""
         with self._database.explained():
             return self._sql.execute(sql, values).fetchall()
+
+    @contextmanager
+    def unchanging(self) -> Iterator[None]:
+        """Queries inside see the same rows. Be brief, since a scout cannot commit meanwhile."""
+        with self._database.explained(), self._sql:
+            self._sql.execute("BEGIN")
+            yield
 
     def columns(self, table: str) -> set[str]:
         """Empty for a table that this survey is too old to have."""

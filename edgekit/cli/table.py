@@ -1,0 +1,96 @@
+"""`edgekit table`."""
+
+import sys
+from datetime import datetime
+from pathlib import Path
+from typing import Any
+
+import click
+
+from edgekit.cli.scout import _parse_zone
+
+_BY_SUFFIX = {".xlsx": "xlsx", ".geojson": "geojson", ".json": "brapi"}
+
+rule_option = click.option(
+    "--rule",
+    type=click.Choice(["mean", "area-weighted", "median", "worst-slice"]),
+    help="How organs make one value.  [default: worst-slice for roots, or else mean]",
+)
+model_option = click.option("-m", "--model", metavar="MODEL", help="Only this name, hash, severity method or run.")
+date_option = click.option(
+    "--date", "dates", type=click.DateTime(["%Y-%m-%d"]), multiple=True, metavar="YYYY-MM-DD", help="Only this day."
+)
+
+
+@click.command()
+@click.argument("survey", type=click.Path(path_type=Path))
+@click.option("--by", type=click.Choice(["plot", "genotype", "plant", "root", "photo"]), default="plot")
+@click.option(
+    "--format",
+    "form",
+    type=click.Choice(["csv", "xlsx", "breedbase", "brapi", "geojson"]),
+    help="[default: by the output's suffix, or else csv]",
+)
+@click.option("-o", "--output", type=click.Path(path_type=Path), metavar="FILE", help="[default: stdout]")
+@rule_option
+@model_option
+@date_option
+@click.option("--pool-dates", is_flag=True, help="One row for all dates, as for a harvest that took several days.")
+@click.option("--time-zone", callback=_parse_zone, metavar="ZONE", help="The field's, as in Africa/Kampala.")
+@click.option(
+    "--diseased-above",
+    "diseased_above_pct",
+    type=click.FloatRange(0, 100),
+    metavar="PCT",
+    help="The severity that counts towards incidence.  [default: 2 for roots, or else 1]",
+)
+@click.option(
+    "--max-unknown",
+    type=click.FloatRange(0, 1),
+    default=0.5,
+    metavar="SHARE",
+    help="Give no value where more of the organs are unknown or unfamiliar.",
+)
+@click.option("--trait", metavar="ID", help="An upload's variable, as in 'CBSDpct|CO_334:0002078'.")
+@click.option(
+    "--unit-ids", type=click.Choice(["auto", "name", "db"]), default="auto", help="What an upload's plot IDs are."
+)
+def table(
+    survey: Path,
+    form: Any,
+    output: Path | None,
+    dates: tuple[datetime, ...],
+    trait: str | None,
+    unit_ids: Any,
+    **choices: Any,
+) -> None:
+    """Give one severity per plot and date, with its interval, grade, incidence and counts.
+
+    \b
+      edgekit table survey.gpkg -o plots.xlsx
+      edgekit table survey.gpkg --format breedbase -o upload.csv
+    """
+    suffix = output.suffix.lower() if output else ""
+    form = form or _BY_SUFFIX.get(suffix, "csv")
+    if form in ("breedbase", "brapi") and choices["by"] != "plot":
+        raise click.UsageError(f"--format {form} is by plot")
+    if form == "geojson" and choices["by"] == "genotype":
+        raise click.UsageError("a genotype has no place on a map; use --by plot")
+    if form == "xlsx" and output is None and sys.stdout.isatty():
+        raise click.UsageError("an Excel file cannot be shown here; give -o FILE.xlsx")
+    if (form, suffix) == ("breedbase", ".xlsx"):
+        form = "breedbase-xlsx"
+    from edgekit.reporting.table import plot_table
+    from edgekit.reporting.table_export import export_table
+    from edgekit.reporting.table_formats import save_output
+    from edgekit.survey import Survey
+
+    with Survey(survey) as opened:
+        result = plot_table(opened, dates=[each.date() for each in dates], **choices)
+        content, notes = export_table(opened, result, form, trait=trait, unit_ids=unit_ids)
+    if output:
+        save_output(output, content, survey)
+    else:
+        click.echo(content, nl=False)
+    for note in result.notes + notes:
+        click.echo(note, err=True)

@@ -1,0 +1,216 @@
+import json
+import sqlite3
+import statistics
+from contextlib import closing
+from datetime import date, timedelta, timezone
+from pathlib import Path
+
+import numpy as np
+import openpyxl
+import pytest
+from surveys import NOON, correct, csv_rows, failed, organ, run, write_survey
+
+from edgekit.reporting.table import plot_table
+from edgekit.survey import Survey
+
+DAY = timedelta(days=1)
+
+
+@pytest.fixture
+def path(tmp_path):
+    return tmp_path / "survey.gpkg"
+
+
+def rows_of(path, **choices):
+    with Survey(path) as survey:
+        return plot_table(survey, **choices).rows
+
+
+@pytest.mark.parametrize("rule", ["mean", "median", "area-weighted", "worst-slice"])
+def test_each_rule_matches_a_plain_computation_over_several_pages(path, rule, monkeypatch):
+    for module in ("survey.columns", "reporting.organ_columns"):
+        monkeypatch.setattr(f"edgekit.{module}.PAGE_ROWS", 64)
+    rng = np.random.default_rng(1)
+    plots = ['a"null,', "null", "é", *(f"{n:04}" for n in range(140))]
+    rows = [
+        organ(f"{n // 3}.jpg", float(rng.choice([0, 100 * rng.random()])), plots[int(rng.integers(3 + n // 7))])
+        | {"area_px": int(rng.integers(1, 999)), "root_id": str(rng.integers(3))}
+        for n in range(900)
+    ]
+    with closing(sqlite3.connect(write_survey(path, rows))) as sql, sql:
+        sql.execute("DELETE FROM observations WHERE fid BETWEEN 101 AND 300")
+    del rows[100:300]
+    found = rows_of(path, rule=rule)
+    assert {row.plot_id for row in found} == {row["plot_id"] for row in rows}
+    for row in found:
+        own = [each for each in rows if each["plot_id"] == row.plot_id]
+        values = [each["severity_pct"] for each in own]
+        roots = {each["root_id"]: each["severity_pct"] for each in sorted(own, key=lambda each: each["severity_pct"])}
+        expected = {
+            "mean": np.mean(values),
+            "median": statistics.median(values),
+            "area-weighted": np.average(values, weights=[each["area_px"] for each in own]),
+            "worst-slice": np.mean([*roots.values()]),
+        }[rule]
+        assert (row.severity_pct, row.measured, row.rule) == (pytest.approx(expected), len(own), rule)
+        assert (
+            row.severity_low is None if len(roots) == 1 else row.severity_low <= row.severity_pct <= row.severity_high
+        )
+
+
+def test_zero_unknown_unfamiliar_and_failed_differ(path):
+    strange = {"label": None, "reason": "unfamiliar"}
+    rows = [organ("a", 0, "clean"), organ("b", None, "clean", reason="no_organ"), failed("c", "clean")]
+    rows += [organ("d", 9, "blurred"), *[organ("d", None, "blurred", reason="blurred")] * 2, failed("e", "lost")]
+    rows += [organ("f", 9, "weeds"), *[organ("f", 50, "weeds", **strange)] * 2, organ("g", 70)]
+    result = run("table", write_survey(path, rows))
+    blurred, clean, lost, weeds = csv_rows(result)
+    keys = ("severity_pct", "grade", "incidence_pct", "measured", "unknown", "failed", "severity_low", "date")
+    assert [clean[key] for key in keys] == ["0.0", "0", "0.0", "1", "1", "1", "", "2026-03-18"]
+    assert [(row["severity_pct"], row["reason"]) for row in (blurred, lost, weeds)] == [
+        ("", "mostly unknown: 2 blurred of 3"),
+        ("", "nothing measured: 1 failed"),
+        ("", "mostly unfamiliar: 2 unfamiliar of 3"),
+    ]
+    assert "Unassigned: 1 of the rows" in result.stderr
+
+
+def test_roots_take_their_worst_slice(path):
+    rows = [
+        organ(f"{n}.jpg", value, "1", root_id=root) for n, (root, value) in enumerate([("1", 1), ("1", 9), ("2", 1)])
+    ]
+    write_survey(path, rows, organ="root")
+    (row,) = rows_of(path)
+    assert (row.rule, row.severity_pct, row.grade, row.incidence_pct, row.clusters) == ("worst-slice", 5, 2, 50, 2)
+    assert [row.severity_pct for row in rows_of(path, by="root")] == [9, 1]
+
+
+def test_intervals_resample_photos_and_stretches_of_video(path):
+    rows = [
+        organ(f"{plot}{n}.jpg", 5 * n, plot)
+        for plot, leaves in (("few", 1), ("many", 20))
+        for n in [*range(6)] * leaves
+    ]
+    rows += [organ("v.mp4", n, "video", frame=n, frame_time_s=n / 10) for n in range(50)]
+    few, many, video = rows_of(write_survey(path, rows))
+    assert few.severity_low < 12.5 < few.severity_high
+    assert (many.severity_low, many.severity_high) == pytest.approx((few.severity_low, few.severity_high))
+    assert video.clusters == 3
+
+
+@pytest.mark.parametrize(("photos", "plots"), [(8, 400), (250, 200)])
+def test_intervals_cover_the_true_mean(photos, plots):
+    from edgekit.scoring.aggregation import means, medians
+
+    rng = np.random.default_rng(0)
+    cluster = np.repeat(np.arange(photos * plots), 4)
+    values = 40 + rng.normal(0, 5, photos * plots)[cluster] + rng.normal(0, 2, len(cluster))
+    for summarise in (means, medians):
+        low, high = summarise(plots, cluster // photos, cluster, values).interval.T
+        assert 0.9 <= np.mean((low < 40) & (high > 40)) <= 0.99
+
+
+def test_corrections_flow_into_the_table(path):
+    write_survey(path, [organ("a", 10, "1"), organ("b", 20, "1"), organ("c", 90, "1"), organ("d", 30, "1")])
+    correct(path, "o0", "rejected")
+    correct(path, "o0", severity_pct=0, label="miner")
+    correct(path, "o1", label="miner")
+    correct(path, "o2", "rejected")
+    correct(path, "o3", "rejected", undone_utc="2026", undone_by="test")
+    (row,) = rows_of(path)
+    assert (row.severity_pct, row.measured, row.rejected, row.main_stress) == (pytest.approx(50 / 3), 3, 1, "miner")
+    assert rows_of(path, corrections=False)[0].severity_pct == 37.5
+
+
+def test_models_and_methods_stay_apart_and_a_file_counts_once(path):
+    write_survey(path, [organ("a", 10, "1"), organ("b", 20, "1"), failed("x", "1")])
+    write_survey(path, [organ("a", 12, "1"), organ("c", 40, "1"), failed("x", "1")], "run-2")
+    write_survey(path, [organ("a", 80, "1", severity_method="explanation"), organ("a", None, "1")], "run-3")
+    write_survey(path, [organ("a", 1, "1")], "run-4", "coffee")
+    found = [
+        (row["model"], row["severity_unit"], row["severity_pct"], row["failed"]) for row in csv_rows(run("table", path))
+    ]
+    assert found == [
+        ("leaf", "% of area", "24.0", "1"),
+        ("leaf", "index, not an area", "80.0", "0"),
+        ("coffee", "% of area", "1.0", "0"),
+    ]
+    assert "--model" in run("table", path, "--format", "breedbase", code=1).stderr
+    assert "not an area" in run("table", path, "--format", "breedbase", "-m", "explanation").stdout
+    assert rows_of(path, model="run-1")[0].severity_pct == 15
+
+
+@pytest.mark.parametrize(
+    ("place", "clock", "zone", "day"),
+    [
+        ({"lat": -34.5, "lon": 138.8}, None, None, 19),
+        ({"lat": 38.5, "lon": -121.7}, None, None, 18),
+        ({}, "2026-03-19T09:55:00+10:00", None, 19),
+        ({"lat": -13.8, "lon": -172}, "2026-03-19T12:55:00+13:00", None, 19),
+        ({}, None, timezone(timedelta(hours=9)), 19),
+        ({}, None, None, 18),
+    ],
+)
+def test_a_flight_over_utc_midnight_has_one_local_date(path, place, clock, zone, day):
+    rows = [organ(n, 5, "1", time_utc=NOON + timedelta(minutes=n), **place) for n in (715, 725)]
+    assert [row.date for row in rows_of(write_survey(path, rows, clock=clock), time_zone=zone)] == [date(2026, 3, day)]
+
+
+def test_rows_without_a_time(path):
+    rows = [organ("7_Root1_1_2021-11-13-04-34-31.jpg", 5, "1", time_utc=None), organ("b.jpg", 9, "1", time_utc=None)]
+    write_survey(path, rows)
+    assert [(row.date, row.severity_pct) for row in rows_of(path)] == [(date(2021, 11, 13), 5), (None, 9)]
+    assert [row.severity_pct for row in rows_of(path, pool_dates=True)] == [7]
+
+
+def test_several_dates_give_a_progress_curve_and_a_stamped_upload(path):
+    visits = [("1", 0, 0), ("1", 7, 10), ("1", 21, 30), ("2", 0, 5), ("2", 7, 5), ("2", 21, None)]
+    write_survey(path, [organ(f"{plot}-{day}", value, plot, time_utc=NOON + day * DAY) for plot, day, value in visits])
+    assert [(row.audpc, row.audpc_days) for row in rows_of(path)] == [(315, 21)] * 3 + [(None, None)] * 3
+    assert '2,"5,2026-03-18 12:00:00+0000|5,2026-03-25' in run("table", path, "--format", "breedbase").stdout
+    upload = run("table", path, "--format", "breedbase", "--date", "2026-04-08", "--trait", "CO_1:2")
+    assert upload.stdout.split() == ["observationunit_name,CO_1:2", "1,30", "2,."]
+    assert "its dates are 2026-03-18" in run("table", path, "--date", "2020-01-01", code=1).stderr
+
+
+def test_brapi_gives_values_as_text_and_skips_plots_without(path):
+    write_survey(path, [organ("a", 0, "49195", plot_source="qr"), organ("b", None, "7", plot_source="qr")])
+    (observation,) = json.loads(run("table", path, "--format", "brapi", "--trait", "80894").stdout)
+    keys = ("observationUnitDbId", "observationVariableDbId", "value", "observationTimeStamp")
+    assert [observation[key] for key in keys] == ["49195", "80894", "0", "2026-03-18T12:00:00Z"]
+
+
+def test_names_stay_text(path, tmp_path):
+    names = ["0101", "<script>", "=1+1"]
+    write_survey(path, [organ(name, 5, name, lat=1, lon=2) for name in names])
+    assert [row["plot_id"] for row in csv_rows(run("table", path))] == ["0101", "<script>", "'=1+1"]
+    assert "\n'=1+1,5" in run("table", path, "--format", "breedbase").stdout
+    for form in ("xlsx", "breedbase"):
+        run("table", path, "--format", form, "-o", tmp_path / "out.xlsx")
+        cells = openpyxl.load_workbook(tmp_path / "out.xlsx").active["A"][1:]
+        assert [(cell.value, cell.data_type) for cell in cells] == [(name, "s") for name in names]
+    features = json.loads(run("table", path, "--format", "geojson").stdout)["features"]
+    assert [(each["properties"]["plot_id"], each["geometry"]["coordinates"]) for each in features] == [
+        (name, [2, 1]) for name in names
+    ]
+    assert "destroy" in run("table", path, "-o", path, code=1).stderr
+
+
+def test_a_released_survey_without_plots_gives_a_table_by_photo(path):
+    with closing(sqlite3.connect(path)) as sql:
+        sql.executescript(Path(__file__).with_name("survey_v1.sql").read_text())
+    before = path.read_bytes()
+    result = run("table", path)
+    assert [(row["source"], row["severity_pct"]) for row in csv_rows(result)] == [
+        ("photos/a.jpg", "25.0"),
+        ("photos/b.jpg", ""),
+    ]
+    assert "edgekit plots" in result.stderr
+    assert len(json.loads(run("table", path, "--format", "geojson").stdout)["features"]) == 2
+    assert path.read_bytes() == before
+    run("plots", path, "--pattern", "{plot}/*")
+    assert [(row["plot_id"], row["failed"]) for row in csv_rows(run("table", path))] == [("photos", "1")]
+
+
+def test_an_empty_survey_gives_a_header(path):
+    assert run("table", write_survey(path, [])).stdout.count("\n") == 1
