@@ -1,65 +1,90 @@
-"""The shipped INT8 bundles on real photos that they never saw.
+"""The shipped INT8 bundles on real photos that they never saw. Also writes the figures on their cards.
 
 Usage: python benchmarks/accuracy.py   (EDGEKIT_DATA names the data folder)
 """
 
-import os
-import shutil
-import tempfile
-from pathlib import Path
+from dataclasses import dataclass
 
 import msgspec
-from reporting import ROOT, save_result
+from real_photos import held_out
+from reporting import save_result
 
-from edgekit.evaluation.accuracy import evaluate
+from edgekit.bundle import Bundle
+from edgekit.evaluation.accuracy import Accuracy, measure_accuracy
+from edgekit.reporting.cards import TEST_RESULTS, Figure
+from edgekit.runtime.pipeline import Pipeline
 
-DATA = Path(os.environ.get("EDGEKIT_DATA", ROOT.parent / "shared" / "data"))
-RUNS = {
-    "coffee": ["lesions/coffee-lesions", "classes/coffee-leaves"],
-    "leaf": [
-        "lesions/coffee-lesions",
-        "lesions/potato-lesions",
-        "lesions/severity-reference",
-        "classes/bean-field",
-        "classes/soybean-field",
-        "canopy/strawberry-canopy",
-        "canopy/komatsuna",
-        "canopy/cvppp-arabidopsis",
-        "canopy/backgrounds",
-        "canopy/soil-backgrounds",
-    ],
+AREA = ("severity_ccc", "severity_mae", "mild_severity_mae")
+CAPTIONS = {
+    "accuracy": "share of labels right",
+    "mean_iou": "mean IoU",
+    "severity_ccc": "severity CCC",
+    "severity_mae": "severity error, points",
+    "mild_severity_mae": "error under 10% severity",
+    "box_ap50": "box AP50",
 }
 
 
-def full_size_and_reduced(folder: Path) -> dict[str, Path]:
-    """Twenty val photos as the camera saved them, and the same at a quarter of the size, with the same masks."""
-    pack = DATA / "lesions" / "coffee-lesions"
-    folders = {"full size": DATA / "originals" / "coffee", "reduced": pack / "images"}
-    for name, source in folders.items():
-        for kind in ("images", "masks"):
-            (folder / name / kind).mkdir(parents=True)
-        for photo in folders["full size"].iterdir():
-            shutil.copyfile(source / photo.name, folder / name / "images" / photo.name)
-            shutil.copyfile(pack / "masks" / f"{photo.stem}.png", folder / name / "masks" / f"{photo.stem}.png")
-    return {name: folder / name for name in folders}
+@dataclass(frozen=True)
+class Row:
+    caption: str
+    pack: str
+    on_card: tuple[str, ...] = ()
+    crops: tuple[str, ...] = ("",)
+
+
+REFERENCE_CROPS = ("bean", "rice", "soybean", "wheat")
+ROWS = {
+    "coffee": [
+        Row("coffee lesions", "lesions/coffee-lesions", ("mean_iou", *AREA[:2])),
+        Row("coffee leaves", "classes/coffee-leaves", ("accuracy",)),
+    ],
+    "bean": [
+        Row("iBean", "classes/bean-field", ("accuracy",)),
+        Row("detached bean leaves, unseen source", "lesions/severity-reference", AREA[1:2], ("bean",)),
+    ],
+    "leaf": [
+        Row("coffee lesions", "lesions/coffee-lesions", AREA[:2]),
+        Row("potato, unseen source", "lesions/potato-lesions", AREA),
+        Row("four crops, unseen source", "lesions/severity-reference", AREA, REFERENCE_CROPS),
+        *(
+            Row(f"{crop}, unseen source", "lesions/severity-reference", (), (crop,))
+            for crop in (*REFERENCE_CROPS, "tobacco")
+        ),
+        Row("iBean, healthy or stressed", "classes/bean-field", ("accuracy",)),
+        Row("soybean, all stressed", "classes/soybean-field"),
+        Row("strawberry canopy", "canopy/strawberry-canopy", ("box_ap50",)),
+        Row("KOMATSUNA, unseen source", "canopy/komatsuna"),
+        Row("CVPPP, unseen source", "canopy/cvppp-arabidopsis"),
+    ],
+    "cassava-root": [Row("3 real photos, model-labelled", "lesions/cassava-roots", AREA[1:2])],
+}
+
+
+def figures(result: Accuracy) -> dict[str, object]:
+    kept = ("photos", "no_organ_share", "severity_bias", "calibration_error", *CAPTIONS)
+    known = {name: value for name in kept if (value := getattr(result, name)) is not None}
+    return {
+        name: [value, *result.intervals[name]] if result.intervals.get(name) else value for name, value in known.items()
+    }
 
 
 def main() -> None:
-    results = {
-        f"{model} on {pack}": evaluate(model, DATA / pack, precision="int8") for model in RUNS for pack in RUNS[model]
-    }
-    with tempfile.TemporaryDirectory() as scratch:
-        for name, folder in full_size_and_reduced(Path(scratch)).items():
-            results[f"coffee on originals, {name}"] = evaluate("coffee", folder, split="all", precision="int8")
-    figures = {name: msgspec.to_builtins(result) for name, result in results.items()}
-    kept = ("photos", "no_organ_share", "accuracy", "iou", "mean_iou", "box_ap50", "intervals")
-    save_result(
-        "accuracy",
-        {
-            name: {k: v for k, v in each.items() if k in kept or k.startswith("severity")}
-            for name, each in figures.items()
-        },
-    )
+    results, cards = {}, {}
+    for model, rows in ROWS.items():
+        bundle = Bundle.open(model)
+        card = cards[bundle.sha256] = []
+        with Pipeline(bundle, "int8") as pipeline:
+            for row in rows:
+                samples = [each for each in held_out(bundle, row.pack) if (each.label or "").startswith(row.crops)]
+                result = measure_accuracy(pipeline, samples, intervals=True)
+                results[f"{model} on {row.caption}"] = figures(result)
+                for name in row.on_card:
+                    ends = result.intervals[name]
+                    interval = ends and (round(ends[0], 3), round(ends[1], 3))
+                    card.append(Figure(row.caption, CAPTIONS[name], round(getattr(result, name), 3), interval))
+    TEST_RESULTS.write_bytes(msgspec.json.format(msgspec.json.encode(cards)) + b"\n")
+    save_result("accuracy", results)
 
 
 if __name__ == "__main__":

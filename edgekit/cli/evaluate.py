@@ -54,10 +54,13 @@ def _sections(result: "Accuracy") -> Iterator[str]:
         [
             ["", "", "95% interval"],
             ["photos", result.photos, ""],
-            ["with no organ found", figure(result.no_organ_share, ".1%"), ""],
+            ["with no organ measured", figure(result.no_organ_share, ".1%"), ""],
             [f"accuracy ({result.labelled_photos} photos)", *with_interval("accuracy", ".1%")],
+            ["unfamiliar", figure(result.unfamiliar_share, ".1%"), ""],
+            ["confidence error", figure(result.calibration_error, ".1%"), ""],
             [f"severity CCC ({result.severity_photos} photos)", *with_interval("severity_ccc")],
             ["severity error, points", *with_interval("severity_mae", ".2f")],
+            ["the same, on organs under 10%", *with_interval("mild_severity_mae", ".2f")],
             ["severity bias, points", figure(result.severity_bias, "+.2f"), ""],
             ["mean IoU", *with_interval("mean_iou")],
             ["box AP50", *with_interval("box_ap50")],
@@ -68,4 +71,4 @@ def _sections(result: "Accuracy") -> Iterator[str]:
         yield table([["", "IoU", "Dice"], *regions, ["mean", figure(result.mean_iou), figure(result.mean_dice)]])
     if result.labelled_photos:
         rows = [[name, *row] for name, row in zip(result.classes, result.confusion, strict=True)]
-        yield table([["true \\ given", *result.classes, "no organ"], *rows])
+        yield table([["true \\ given", *result.classes, "no label"], *rows])

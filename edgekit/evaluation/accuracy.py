@@ -31,6 +31,8 @@ from edgekit.vision.detections import Detections
 from edgekit.vision.masks import severity_pct
 
 REGIONS = ("background", "healthy", "lesion")
+MILD_BELOW_PCT = 10
+_CONFIDENCE_BINS = 5
 
 
 class Accuracy(msgspec.Struct, frozen=True, kw_only=True):
@@ -41,9 +43,11 @@ class Accuracy(msgspec.Struct, frozen=True, kw_only=True):
     no_organ_share: float | None
     labelled_photos: int
     accuracy: float | None
+    unfamiliar_share: float | None = None
+    calibration_error: float | None = None
     classes: list[str]
     confusion: list[list[int]]
-    """Rows are true classes. Columns are the classes given, then one for photos in which no organ was found."""
+    """Rows are true classes. Columns are the classes given, then one for photos that got no label."""
     iou: dict[str, float | None]
     dice: dict[str, float | None]
     mean_iou: float | None
@@ -52,6 +56,7 @@ class Accuracy(msgspec.Struct, frozen=True, kw_only=True):
     severity_ccc: float | None
     severity_mae: float | None
     severity_bias: float | None
+    mild_severity_mae: float | None = None
     box_ap50: float | None
     notes: list[str]
     intervals: dict[str, Interval | None] = {}
@@ -63,6 +68,7 @@ class _Outcome:
     sample: Sample
     found_organ: bool
     label: str | None
+    confidence: float | None
     severity_pct: float | None
     true_severity_pct: float | None
     pixels: Array | None
@@ -114,6 +120,7 @@ def _score(examiner: Examiner, sample: Sample) -> _Outcome:
         sample=sample,
         found_organ=bool(organs),
         label=organs[0].label if organs else None,
+        confidence=organs[0].confidence if organs else None,
         severity_pct=organs[0].severity_pct if organs else None,
         true_severity_pct=true_severity_pct(sample, truth),
         pixels=pixels,
@@ -142,9 +149,12 @@ def _summarise(examiner: Examiner, outcomes: list[_Outcome], failed: list[str], 
     classes, other_class = examiner.manifest.classes, examiner.manifest.other_class
     confusion = np.zeros((len(classes), len(classes) + 1), int)
     foreign, boxes = set(), BoxTally()
+    answers: list[tuple[float, bool]] = []
     for outcome in outcomes:
         if (row := class_index(outcome.sample.label, classes, other_class)) is not None:
             confusion[row, classes.index(outcome.label) if outcome.label else -1] += 1
+            if outcome.confidence is not None:
+                answers.append((outcome.confidence, outcome.label == classes[row]))
         elif outcome.sample.label:
             foreign.add(outcome.sample.label)
         if outcome.detections is not None and outcome.true_boxes is not None:
@@ -167,6 +177,8 @@ def _summarise(examiner: Examiner, outcomes: list[_Outcome], failed: list[str], 
         no_organ_share=mean_of_known([float(not each.found_organ) for each in outcomes]),
         labelled_photos=int(confusion.sum()),
         accuracy=float(confusion.trace() / confusion.sum()) if confusion.any() else None,
+        unfamiliar_share=mean_of_known([float(each.label is None) for each in outcomes if each.found_organ]),
+        calibration_error=_calibration_error(answers),
         classes=list(classes),
         confusion=confusion.tolist(),
         iou=dict(zip(REGIONS, ious, strict=True)),
@@ -177,12 +189,21 @@ def _summarise(examiner: Examiner, outcomes: list[_Outcome], failed: list[str], 
         severity_ccc=concordance(measured, true),
         severity_mae=mean_of_known(np.abs(measured - true).tolist()),
         severity_bias=mean_of_known((measured - true).tolist()),
+        mild_severity_mae=mean_of_known(np.abs(measured - true)[true < MILD_BELOW_PCT].tolist()),
         box_ap50=boxes.ap50(),
         notes=[f"Left out of accuracy, as the model has no such class: {', '.join(sorted(foreign))}."]
         if foreign
         else [],
         intervals=_intervals(outcomes, confusion, measured, true, boxes) if intervals else {},
     )
+
+
+def _calibration_error(answers: list[tuple[float, bool]]) -> float | None:
+    """The gap between confidence and the share right, averaged over equal groups from least to most confident."""
+    if not answers:
+        return None
+    confidence, right = np.array(sorted(answers)).T
+    return float(sum(abs(gaps.sum()) for gaps in np.array_split(confidence - right, _CONFIDENCE_BINS)) / len(answers))
 
 
 def _intervals(
@@ -197,5 +218,6 @@ def _intervals(
         ),
         "severity_ccc": concordance_interval(measured, true),
         "severity_mae": mean_interval(np.abs(measured - true)),
+        "mild_severity_mae": mean_interval(np.abs(measured - true)[true < MILD_BELOW_PCT]),
         "box_ap50": boxes.ap50_interval(),
     }
