@@ -2,7 +2,7 @@
 
 Usage: python export/label_photos.py DATA OUTPUT
 
-Only train splits are labelled. The teacher outlines each photo's main leaf and its lesions; where it is unsure, the
+No test photo is labelled. The teacher outlines each photo's main leaf and its lesions; where it is unsure, the
 photo is left out.
 """
 
@@ -33,10 +33,11 @@ PHOTOS = {
     "classes/bean-field": 700,
     "classes/soybean-field": 450,
     "classes/tomato-colour": 1200,
-    "classes/apple-colour": 600,
+    "classes/apple-colour": 700,
     "lesions/field-mixed-lesions": 350,
 }
 """How many of each set to label, at most."""
+VAL_PHOTOS = 30
 MAX_DOUBT = 0.3
 """Pixels that might be leaf or not, over those that are."""
 MIN_LEAF_SHARE = 0.02
@@ -75,7 +76,7 @@ def label_set(teacher: Teacher, scout: edgekit.Scout, samples: list[Sample], fol
         if mask is not None:
             shutil.copy(sample.path, folder / "images" / f"{index}{sample.path.suffix}")
             cv2.imwrite(str(folder / "masks" / f"{index}.png"), mask)
-            rows.append((f"{index}{sample.path.suffix}", "train", sample.label or ""))
+            rows.append((f"{index}{sample.path.suffix}", sample.split, sample.label or ""))
     with (folder / "labels.csv").open("w", newline="") as sheet:
         csv.writer(sheet).writerows([("file", "split", "class"), *rows])
     print(f"{folder.name}: kept {len(rows)} of {len(samples)}")
@@ -88,12 +89,9 @@ def label_all(teacher: Teacher, data: Path, output: Path) -> None:
             (output / kind).symlink_to(data.resolve() / kind)
     with edgekit.Scout("leaf") as scout:
         for name, count in PHOTOS.items():
-            samples = [sample for sample in read_dataset(data / name).samples if sample.split == "train"]
-            # Healthy leaves need no lesion masks, so fewer of them do.
-            samples = [
-                each for index, each in enumerate(samples) if each.label != "healthy" or index % 2 or "bean" in name
-            ]
-            label_set(teacher, scout, spread_over(samples, count), output / "model-labelled" / Path(name).name)
+            dataset = read_dataset(data / name)
+            samples = [*spread_over(dataset.split("train"), count), *spread_over(dataset.split("val"), VAL_PHOTOS)]
+            label_set(teacher, scout, samples, output / "model-labelled" / Path(name).name)
 
 
 if __name__ == "__main__":

@@ -10,7 +10,7 @@ _GAMMA = 2.2
 
 
 def vary_lighting(rng: np.random.Generator, image: Image) -> Image:
-    for change, chance in ((_shadow, 0.2), (_glare, 0.1), (_colour, 0.8), (_blur, 0.25), (_noise, 0.2), (_jpeg, 0.2)):
+    for change, chance in ((_shadow, 0.2), (_glare, 0.1), (_colour, 0.8), (_blur, 0.3), (_noise, 0.2), (_jpeg, 0.2)):
         if rng.random() < chance:
             image = change(rng, image)
     return image
@@ -46,7 +46,11 @@ def _glare(rng: np.random.Generator, image: Image) -> Image:
 
 
 def _blur(rng: np.random.Generator, image: Image) -> Image:
-    if rng.random() < 0.6:
+    kind = rng.random()
+    if kind < 0.2:  # phones sharpen
+        amount = rng.uniform(0.5, 2)
+        return cv2.addWeighted(image, 1 + amount, cv2.GaussianBlur(image, (0, 0), 1), -amount, 0)
+    if kind < 0.7:
         return cv2.GaussianBlur(image, (0, 0), rng.uniform(0.4, 1.4))
     x, y = (int(offset) for offset in rng.integers(-3, 4, 2))
     streak = np.zeros((7, 7), np.float32)

@@ -42,7 +42,8 @@ class AssessorExamples:
         self._size_px = corpus.recipe.assessor.size_px
         self.lottery = Lottery(corpus.packs, lambda source: source.assessor, teaches_assessor)
         self._compositor = Compositor(corpus)
-        unlocated = [each for pack in corpus.packs for each in pack.samples if not each.has_boxes and not each.mask]
+        used = [each for pack in corpus.packs if pack.source.assessor != 0 for each in pack.samples]
+        unlocated = [each for each in used if not each.has_boxes and not each.mask]
         self._boxes = {sample.path: locate(corpus.load(sample).image) for sample in unlocated} if locate else {}
 
     def __call__(self, rng: np.random.Generator) -> dict[str, Array]:
