@@ -46,6 +46,60 @@ def test_real_logs(field_samples):
             assert facts[end]["altitude_m"] == pytest.approx(fix.get("alt_msl_m", fix.get("ele_m"))), path.name
 
 
+def test_real_subtitles(field_samples):
+    for path, expected in field_samples("srt/*"):
+        facts = inspect(path)
+        assert facts["fixes"] == expected["cues_with_position"], path.name
+        for found, cue in ((facts[end], expected[end]) for end in ("first", "last")):
+            if cue is None:
+                assert found is None
+                continue
+            assert (*place(found), found["video_s"], found["time_utc"]) == (*place(cue), cue["start_s"], None)
+            assert found["height_m"] == cue.get("rel_alt_m"), path.name
+            assert found["altitude_m"] == cue.get("abs_alt_m", cue.get("altitude_field_m")), path.name
+            assert (found["logger_clock"] and found["logger_clock"][:19]) == cue["clock_no_zone"], path.name
+            angles = found["gimbal"] and [found["gimbal"][f"{name}_deg"] for name in ("pitch", "roll", "yaw")]
+            assert angles == cue.get("gimbal_pitch_roll_yaw"), path.name
+
+
+def test_real_flight_logs(field_samples):
+    for path, expected in field_samples("flightlog/*"):
+        facts = inspect(path)
+        assert facts["fixes"] == expected["valid_fixes"], path.name
+        for found, fix in ((facts[end], expected[end]) for end in ("first", "last")):
+            if fix is None:
+                assert found is None
+                continue
+            assert (*place(found), found["altitude_m"]) == (
+                *(pytest.approx(degrees, abs=1e-7) for degrees in place(fix)),
+                pytest.approx(fix["alt_msl_m"], abs=1e-3),
+            )
+            assert found["fix_quality"] == {3: 1, 6: 4}[fix["fix"]], path.name
+            if "utc" in fix:
+                assert found["time_utc"] == fix["utc"], path.name
+                continue
+            assert found["logger_clock"].replace("+00:00", "Z") == fix["ground_station_utc"], path.name
+            vehicle = expected["first_system_time"]["vehicle_utc"]
+            if found is facts["first"]:
+                assert found["time_utc"][:19] == (vehicle or fix["ground_station_utc"])[:19], path.name
+
+
+def test_real_drone_tags(field_samples):
+    for path, expected in field_samples("drone/*"):
+        facts, xmp = inspect(path), {name.partition(":")[2]: value for name, value in expected["xmp"].items()}
+        assert facts["altitude_m"] == pytest.approx(expected["gps_altitude_m"]), path.name
+        assert facts["height_m"] == pytest.approx(xmp.get("RelativeAltitude", xmp.get("Height"))), path.name
+        gimbal = [xmp[name] for name in (f"Gimbal{a}Degree" for a in ("Roll", "Pitch", "Yaw")) if name in xmp]
+        assert list((facts["gimbal"] or {}).values()) == pytest.approx(gimbal), path.name
+        yaw = xmp.get("FlightYawDegree", xmp.get("Heading", expected["xmp"].get("XMP-Camera:Yaw")))
+        assert facts["heading_deg"] == pytest.approx(yaw and yaw % 360), path.name
+
+
+def test_real_plot_maps(field_samples):
+    for path, expected in field_samples("plots/*"):
+        assert inspect(path)["plots"] == expected["plot_count"], path.name
+
+
 def test_real_photos_and_videos(field_samples):
     zoned = {
         "pixel_field.jpg": "2018-07-25T14:34:23.000Z",
@@ -75,6 +129,7 @@ def test_real_videos_give_upright_frames_at_their_true_times(field_samples):
         (gps_tags(-1.25, -36.5), (-1.25, -36.5)),
         (gps_tags(0, 34.5), (0, 34.5)),
         (gps_tags(0, 0), (None, None)),
+        ({GPS.GPSVersionID: b"\2\2\0\0"}, (None, None)),
         (gps_tags(95, 10), (None, None)),
         (gps_tags(1, 2) | {GPS.GPSStatus: "V"}, (None, None)),
         (gps_tags(1, 2) | {GPS.GPSLatitudeRef: ""}, (None, None)),
@@ -132,7 +187,7 @@ def test_video_start_follows_each_makers_habit(tmp_path, labels, start, source):
 
 @pytest.mark.parametrize(
     ("name", "cause"),
-    [("notes.txt", "not a photo, video or"), ("a.jpg", "not a JPEG"), ("a.mp4", "not a readable video")],
+    [("notes.txt", "not a photo, video, position"), ("a.jpg", "not a JPEG"), ("a.mp4", "not a readable video")],
 )
 def test_other_files_are_refused_by_name(tmp_path, name, cause):
     (tmp_path / name).write_text("plot 12 was lodged")

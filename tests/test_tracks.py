@@ -1,4 +1,5 @@
-from datetime import timedelta
+import time
+from datetime import timedelta, timezone
 
 import pytest
 from field_files import START, lat_at, sentence, write_track
@@ -6,10 +7,15 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from edgekit.errors import InputError
+from edgekit.geo.fix import Attitude
 from edgekit.geo.logs import read_track
 from edgekit.geo.nmea import read_nmea
 from edgekit.geo.track import Fix, Position, Track
 from edgekit.records import utc_text
+from edgekit.runtime.alignment import video_warning
+from edgekit.sources.clock import Clock
+from edgekit.sources.mp4 import VideoTags
+from edgekit.sources.photo_tags import PhotoTags
 
 seeded = settings(derandomize=True, deadline=None, max_examples=60)
 
@@ -37,8 +43,8 @@ def write_gpx(path, *segments, encoding="utf-8"):
     return path
 
 
-def point(time, lat="1"):
-    return f'<trkpt lat="{lat}" lon="2"><time>{time}</time></trkpt>'
+def point(moment, lat="1"):
+    return f'<trkpt lat="{lat}" lon="2"><time>{moment}</time></trkpt>'
 
 
 def test_positions_are_interpolated_but_never_extrapolated_or_carried_over_a_gap(tmp_path):
@@ -100,6 +106,58 @@ def test_a_borrowed_date_is_right_across_midnight(sentences):
 
 def test_a_cold_start_lends_no_date():
     assert nmea(rmc("100000", "060180", "V"), gga("100001"))[0].time_utc is None
+    assert nmea(rmc("100000", "060180"))[0].time_utc is None
+    assert nmea(gga("100000", quality=0, place="9000.0,N,00000.0,E")) == []
+
+
+@pytest.mark.parametrize("talker", ["GP", "GN", "GA", "GL", "BD"])
+def test_every_constellation_is_understood(talker):
+    [fix] = nmea(sentence(f"{talker}GGA,100000,4530.0,S,17030.0,E,4,08,1.0,56.0,M,37.0,M,,"))
+    assert (fix.position, fix.quality, fix.accuracy_m) == ((-45.5, 170.5), 4, 0.02)
+
+
+def test_a_receivers_own_error_and_heading_are_used():
+    [fix] = nmea(gga("100000"), sentence("GNHDT,271.5,T"), sentence("GNGST,100000,1,,,,0.3,0.4,1"))
+    assert (fix.accuracy_m, fix.heading_deg) == (0.5, 271.5)
+
+
+def test_between_fixes_angles_wrap_and_the_worse_quality_counts():
+    down, flipped = Attitude(0, -90, 10), Attitude(180, -90, -170)
+    start = Fix(Position(1, 2), at(0), quality=4, accuracy_m=0.02, heading_deg=350, gimbal=down, height_m=2)
+    end = Fix(Position(1, 2), at(1), quality=5, accuracy_m=0.5, heading_deg=20, gimbal=flipped)
+    pose = Track([start, end]).pose_at(at(0.25))
+    assert (pose.quality, pose.accuracy_m, pose.heading_deg, pose.gimbal, pose.height_m) == (5, 0.5, 357.5, down, None)
+
+
+@pytest.fixture(params=["UTC0", "NZST-12"])
+def any_computer_zone(request):
+    if not hasattr(time, "tzset"):
+        pytest.skip("the time zone cannot be changed here")
+    with pytest.MonkeyPatch.context() as patch:
+        patch.setenv("TZ", request.param)
+        time.tzset()
+        yield
+    time.tzset()
+
+
+def test_a_local_camera_time_is_matched_by_the_stated_zone_and_offset_alone(tmp_path, any_computer_zone):
+    track, zone = read_track(write_track(tmp_path / "log")), timezone(timedelta(hours=3))
+    tags = PhotoTags(None, None, at(3 * 3600 + 5).replace(tzinfo=None), None)
+    clocks = Clock(zone=zone), Clock(zone=zone, offset_s=7.5), Clock(zone=zone, offset_s=60), Clock()
+    lats = [clock.photo_capture(tags).geotag(0, track).lat for clock in clocks]
+    assert lats == pytest.approx([lat_at(5), lat_at(12.5), None, None], abs=1e-9)
+
+
+def test_a_video_that_misses_its_track_shows_both_ranges_and_can_be_moved(tmp_path):
+    track, tags = read_track(write_track(tmp_path / "log")), VideoTags(at(100), "video_tag")
+    warning = video_warning("clip.mp4", Clock().video_capture(tags, track), 10, track)
+    for part in ("10:01:40.000Z to", "10:01:50.000Z (video_tag)", "09:59:58.000Z to", "10:00:29.000Z", "--video-start"):
+        assert part in warning
+    given = Clock(video_start=at(1)).video_capture(tags, track)
+    assert (given.time_source, video_warning("clip.mp4", given, 10, track)) == ("given", None)
+    by_tag = Clock(offset_s=-99).video_capture(tags, track).geotag(9, track)
+    assert by_tag.lat == given.geotag(9, track).lat
+    assert by_tag.accuracy_m > given.geotag(9, track).accuracy_m  # a tag is exact only to the second
 
 
 @seeded

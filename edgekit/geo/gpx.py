@@ -6,9 +6,10 @@ from xml.etree import ElementTree
 
 import msgspec
 
-from edgekit.geo.track import Fix, valid_position
+from edgekit.geo.fix import DIFFERENTIAL, PLAIN, Fix, accuracy_of, reading_of, valid_position
 
 _ROOT = re.compile(rb"<(\w+:)?gpx[\s>]")
+_QUALITIES = {"2d": PLAIN, "3d": PLAIN, "pps": PLAIN, "dgps": DIFFERENTIAL}
 
 
 def is_gpx(content: bytes) -> bool:
@@ -29,8 +30,10 @@ def read_gpx(content: bytes) -> list[Fix]:
             if position is None or _text(point, "fix") == "none":
                 segment += 1
                 continue
-            altitude_m = _number("ele", height) if (height := _text(point, "ele")) else None
-            fixes.append(Fix(position, _time(_text(point, "time")), altitude_m, segment=segment))
+            altitude_m = reading_of(_number("ele", height)) if (height := _text(point, "ele")) else None
+            quality, hdop = _QUALITIES.get(_text(point, "fix")), reading_of(_text(point, "hdop"))
+            accuracy_m = accuracy_of(quality or PLAIN, hdop=hdop) if quality or hdop else None
+            fixes.append(Fix(position, _time(_text(point, "time")), altitude_m, quality, segment, accuracy_m))
         segment += 1
     return fixes
 

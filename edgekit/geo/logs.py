@@ -4,15 +4,30 @@ import hashlib
 from pathlib import Path
 
 from edgekit.errors import InputError
+from edgekit.geo.autopilot import flight_extra
+from edgekit.geo.dataflash import is_dataflash, read_dataflash
 from edgekit.geo.gpx import is_gpx, read_gpx
+from edgekit.geo.mavlink import is_tlog, read_tlog
 from edgekit.geo.nmea import is_nmea, read_nmea
+from edgekit.geo.srt import is_srt, read_srt
 from edgekit.geo.track import Track
+from edgekit.geo.ulog import is_ulog, read_ulog
 from edgekit.vision.decode import reading
 
 MAX_LOG_BYTES = 500_000_000
 HEAD_BYTES = 1 << 20
 
-_FORMATS = {"gpx": (is_gpx, read_gpx), "nmea": (is_nmea, read_nmea)}
+LOG_FORMATS = "NMEA with checksums, GPX or DJI SRT, saved as UTF-8; ArduPilot .bin or .tlog; PX4 .ulg"
+
+# NMEA comes last, because any of the others can quote it.
+_FORMATS = {
+    "ulog": (is_ulog, read_ulog),
+    "dataflash": (is_dataflash, read_dataflash),
+    "tlog": (is_tlog, read_tlog),
+    "gpx": (is_gpx, read_gpx),
+    "srt": (is_srt, read_srt),
+    "nmea": (is_nmea, read_nmea),
+}
 
 
 def log_kind(head: bytes) -> str | None:
@@ -27,10 +42,21 @@ def read_track(path: Path) -> Track:
         content = path.read_bytes()
     kind = log_kind(content[:HEAD_BYTES])
     if kind is None:
-        raise InputError(f"{path}: not a position log (GPX, or NMEA sentences with checksums, saved as UTF-8)")
+        raise InputError(f"{path}: not a position log ({LOG_FORMATS})")
     _, read = _FORMATS[kind]
     try:
-        fixes = read(content)
+        with flight_extra(path):
+            fixes = read(content)
     except ValueError as error:
         raise InputError(f"{path}: {error}") from error
     return Track(fixes, source=str(path), kind=kind, sha256=hashlib.sha256(content).hexdigest())
+
+
+def subtitles_beside(video: Path) -> Path | None:
+    """The SRT file of the same name that a DJI drone writes with each video, in any letter case."""
+    wanted = f"{video.stem}.srt".casefold()
+    try:
+        found = sorted(path for path in video.parent.iterdir() if path.name.casefold() == wanted and path.is_file())
+    except OSError:
+        return None
+    return min(found, key=lambda path: path.stem != video.stem, default=None)

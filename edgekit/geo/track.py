@@ -1,44 +1,16 @@
 """Where a receiver was, and when."""
 
-from bisect import bisect_left
-from collections.abc import Sequence
-from dataclasses import dataclass
-from datetime import datetime, timezone
-from typing import NamedTuple
+from collections.abc import Iterable, Sequence
+from datetime import datetime
+from functools import cached_property
+
+from edgekit.geo.course import CourseKeeper
+from edgekit.geo.fix import GPS_EPOCH, Fix, Position
+from edgekit.geo.timeline import Timeline, fix_between
+
+__all__ = ["MAX_GAP_S", "Fix", "Position", "Track"]
 
 MAX_GAP_S = 5.0
-GPS_EPOCH = datetime(1980, 1, 6, tzinfo=timezone.utc)
-_SAME_MOMENT_S = 0.02
-
-
-class Position(NamedTuple):
-    """Degrees, WGS 84."""
-
-    lat: float
-    lon: float
-
-
-def valid_position(lat: float, lon: float) -> Position | None:
-    """None for what is no place on Earth, and for 0,0, which devices write when they have no fix."""
-    if abs(lat) <= 90 and abs(lon) <= 180 and (lat, lon) != (0, 0):
-        return Position(lat, lon)
-    return None
-
-
-def is_believable(time: datetime) -> bool:
-    """False for the factory date of a clock that was never set, and for one too late to calculate with."""
-    return GPS_EPOCH.year < time.year < 3000
-
-
-@dataclass(frozen=True, slots=True)
-class Fix:
-    position: Position
-    time_utc: datetime | None
-    altitude_m: float | None = None
-    quality: int | None = None
-    """As in NMEA's GGA: 1 plain, 2 differential, 4 RTK fixed, 5 RTK float."""
-    segment: int = 0
-    """Changes wherever the log says that reception or recording stopped."""
 
 
 class Track:
@@ -49,34 +21,36 @@ class Track:
         self.source = source
         self.kind = kind
         self.sha256 = sha256
-        timed = {fix.time_utc: fix for fix in fixes if fix.time_utc and fix.time_utc >= GPS_EPOCH}
-        self._times = sorted(timed)
-        self._timed = [timed[time] for time in self._times]
-        self.timed_count = len(timed)
-
-    @property
-    def span(self) -> tuple[datetime, datetime] | None:
+        self._timed = {fix.time_utc: fix for fix in fixes if fix.time_utc and fix.time_utc >= GPS_EPOCH}
+        self._cued = {fix.video_s: fix for fix in fixes if fix.video_s is not None}
+        self.timed_count = len(self._timed)
+        self.span = (min(self._timed), max(self._timed)) if self._timed else None
         """The first and last time, or None if no fix has a usable one."""
-        return (self._times[0], self._times[-1]) if self._times else None
+        self.video_span_s = (min(self._cued), max(self._cued)) if self._cued else None
+        """The first and last moment of a video's subtitles; None for any other log."""
 
     def position_at(self, time: datetime, max_gap_s: float = MAX_GAP_S) -> Position | None:
+        pose = self.pose_at(time, max_gap_s)
+        return pose.position if pose else None
+
+    def pose_at(self, time: datetime, max_gap_s: float = MAX_GAP_S) -> Fix | None:
         """Interpolated between the fixes on either side. Never extrapolated, and never carried across a gap."""
-        after = bisect_left(self._times, time)
-        if 0 < after < len(self._times):
-            start, end = self._timed[after - 1], self._timed[after]
-            gap = self._times[after] - self._times[after - 1]
-            if start.segment == end.segment and gap.total_seconds() <= max_gap_s:
-                return _between(start.position, end.position, (time - self._times[after - 1]) / gap)
-        for index in (after, after - 1):
-            if 0 <= index < len(self._times) and abs((self._times[index] - time).total_seconds()) <= _SAME_MOMENT_S:
-                return self._timed[index].position
-        return None
+        return self._by_time.at(time.timestamp(), max_gap_s)
+
+    def pose_in_video(self, frame_time_s: float, max_gap_s: float = MAX_GAP_S) -> Fix | None:
+        """The same for subtitles, which count from their video's first frame and so need no clock."""
+        return self._by_cue.at(frame_time_s, max_gap_s)
+
+    @cached_property
+    def _by_time(self) -> Timeline[Fix]:
+        return _steered((time.timestamp(), fix) for time, fix in self._timed.items())
+
+    @cached_property
+    def _by_cue(self) -> Timeline[Fix]:
+        return _steered(self._cued.items())
 
 
-def _between(start: Position, end: Position, share: float) -> Position:
-    lon = start.lon + share * _wrapped(end.lon - start.lon)  # the short way, also across the 180th meridian
-    return Position(start.lat + share * (end.lat - start.lat), _wrapped(lon))
-
-
-def _wrapped(degrees: float) -> float:
-    return degrees - 360 * round(degrees / 360)
+def _steered(samples: Iterable[tuple[float, Fix]]) -> Timeline[Fix]:
+    keeper = CourseKeeper()
+    ordered = sorted(samples, key=lambda sample: sample[0])
+    return Timeline(fix_between, ((time_s, keeper.steered(time_s, fix)) for time_s, fix in ordered))

@@ -8,18 +8,22 @@ from edgekit.geo.track import Track
 from edgekit.records import utc_text
 
 _EDGE_S = 1.0
+_CUE_EDGE_S = 2.5
 _AGAIN = "Running again with it adds the positions without scoring anything twice."
 _VIDEO_OPTIONS = "Give --video-start TIME (or '--video-start track' if both began together) or --clock-offset SECONDS."
 
 
 def track_warning(track: Track) -> str | None:
-    if track.span:
+    if track.span or track.video_span_s:
         return None
-    lack = "no fix in it has a usable date and time" if track.fixes else "the receiver never had a fix"
+    empty = "no subtitle in it holds a position" if track.kind == "srt" else "the receiver never had a fix"
+    lack = "no fix in it has a usable date and time" if track.fixes else empty
     return f"{track.source}: {lack}, so it gives no positions."
 
 
 def video_warning(source: str, capture: Capture, duration_s: float, track: Track) -> str | None:
+    if track.video_span_s:
+        return _subtitle_warning(source, duration_s, track.source, *track.video_span_s)
     if track.span is None:
         return None
     first, last = track.span
@@ -38,6 +42,15 @@ def video_warning(source: str, capture: Capture, duration_s: float, track: Track
     return None
 
 
+def _subtitle_warning(source: str, duration_s: float, subtitles: str, first_s: float, last_s: float) -> str | None:
+    if max(first_s, abs(duration_s - last_s)) <= _CUE_EDGE_S or not duration_s:
+        return None
+    return (
+        f"{source} lasts {duration_s:.1f} s, but {subtitles} has positions from {first_s:.1f} to {last_s:.1f} s. "
+        "Subtitles fit only the video that they were recorded with, uncut."
+    )
+
+
 @dataclass(slots=True)
 class Unplaced:
     """Gathers the frames to which a track gave no position, so that each cause is told once."""
@@ -47,8 +60,11 @@ class Unplaced:
     outside_photos: int = 0
     outside_span: tuple[datetime, datetime] | None = None
     frames_in_gaps: int = 0
+    photos_with_subtitles: int = 0
 
     def note(self, time: datetime | None, *, is_photo: bool) -> None:
+        if self.track.video_span_s:
+            self.photos_with_subtitles += is_photo
         if self.track.span is None:
             return
         if time is None:
@@ -77,6 +93,11 @@ class Unplaced:
             warnings.append(
                 f"{self.frames_in_gaps} photo(s) or frame(s) get no position, because they fall in gaps of "
                 f"{self.track.source}. For a logger that merely writes seldom, raise --max-gap."
+            )
+        if self.photos_with_subtitles:
+            warnings.append(
+                f"{self.photos_with_subtitles} photo(s) get no position, because {self.track.source} holds subtitles, "
+                "which place only the frames of their own video."
             )
         return warnings
 

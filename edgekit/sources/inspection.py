@@ -5,8 +5,9 @@ from pathlib import Path
 from typing import Any
 
 from edgekit.errors import InputError
-from edgekit.geo.logs import HEAD_BYTES, log_kind, read_track
-from edgekit.geo.track import Fix, Position
+from edgekit.geo.fix import Fix, Position
+from edgekit.geo.logs import HEAD_BYTES, log_kind, read_track, subtitles_beside
+from edgekit.geo.plots import is_plot_map, read_plots
 from edgekit.records import utc_text
 from edgekit.sources.clock import Clock
 from edgekit.sources.photo_tags import read_photo_tags
@@ -15,7 +16,7 @@ from edgekit.vision.decode import PHOTO_SUFFIXES, RAW_SUFFIXES, PhotoFile, read_
 
 
 def inspect_file(path: str | PathLike[str]) -> dict[str, Any]:
-    """JSON values for a photo, video or position log. What the file does not say is None."""
+    """JSON values for a photo, video, position log or plot map. What the file does not say is None."""
     path = Path(path)
     with reading(path), path.open("rb") as file:
         head = file.read(HEAD_BYTES)
@@ -27,11 +28,13 @@ def inspect_file(path: str | PathLike[str]) -> dict[str, Any]:
     except InputError:
         if log_kind(head):  # asked after the photo, whose tags can quote NMEA
             return _log(path)
+        if is_plot_map(path):
+            return {"kind": "plots", "plots": len(read_plots(path))}
         if suffix in VIDEO_SUFFIXES:
             return _video(path)
         if suffix in PHOTO_SUFFIXES | RAW_SUFFIXES:
             raise
-    raise InputError(f"{path}: not a photo, video or position log (NMEA or GPX) that edgekit reads")
+    raise InputError(f"{path}: not a photo, video, position log or plot map that edgekit reads")
 
 
 def _photo(path: Path) -> dict[str, Any]:
@@ -48,11 +51,13 @@ def _photo(path: Path) -> dict[str, Any]:
         "time_utc": utc_text(capture.start_utc),
         "time_source": capture.time_source,
         "camera_clock": tags.clock_text,
+        **_readings(tags.fix),
+        "focal_px": round(tags.camera.lens.fx_px * width / tags.camera.lens.width_px, 1) if tags.camera else None,
     }
 
 
 def _video(path: Path) -> dict[str, Any]:
-    video = Video(path)
+    video, subtitles = Video(path), subtitles_beside(path)
     return {
         "kind": "video",
         "width": video.width,
@@ -62,6 +67,7 @@ def _video(path: Path) -> dict[str, Any]:
         "time_source": video.tags.time_source,
         "frames": video.frame_count or None,
         "duration_s": round(video.duration_s, 3) or None,
+        "subtitles": subtitles.name if subtitles else None,
     }
 
 
@@ -77,7 +83,21 @@ def _log(path: Path) -> dict[str, Any]:
 
 
 def _fix(fix: Fix) -> dict[str, Any]:
-    return {**_place(fix.position), "time_utc": utc_text(fix.time_utc), "altitude_m": fix.altitude_m}
+    clock = fix.logger_clock.isoformat(timespec="milliseconds") if fix.logger_clock else None
+    times = {"time_utc": utc_text(fix.time_utc), "video_s": fix.video_s, "logger_clock": clock}
+    return {**_place(fix.position), **times, **_readings(fix)}
+
+
+def _readings(fix: Fix | None) -> dict[str, Any]:
+    return {
+        "fix_quality": fix and fix.quality,
+        "accuracy_m": round(fix.accuracy_m, 3) if fix and fix.accuracy_m else None,
+        "altitude_m": fix and fix.altitude_m,
+        "height_m": fix and fix.height_m,
+        "heading_deg": fix and (fix.attitude.yaw_deg % 360 if fix.attitude else fix.heading_deg),
+        "attitude": fix and fix.attitude and fix.attitude._asdict(),
+        "gimbal": fix and fix.gimbal and fix.gimbal._asdict(),
+    }
 
 
 def _place(position: Position | None) -> dict[str, float | None]:

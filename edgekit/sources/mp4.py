@@ -8,7 +8,7 @@ from dataclasses import dataclass
 from datetime import datetime, timedelta, timezone
 from typing import BinaryIO
 
-from edgekit.geo.track import Position, is_believable, valid_position
+from edgekit.geo.fix import Position, is_believable, valid_position
 
 FIRST_BOXES = (b"ftyp", b"moov", b"mdat", b"wide", b"free")
 _QUICKTIME_EPOCH = datetime(1904, 1, 1, tzinfo=timezone.utc)

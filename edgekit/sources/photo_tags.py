@@ -10,7 +10,10 @@ import msgspec
 from PIL.ExifTags import GPS, IFD
 from PIL.ExifTags import Base as Tag
 
-from edgekit.geo.track import Position, is_believable, valid_position
+from edgekit.geo.camera import CameraProfile, Mount
+from edgekit.geo.fix import Fix, Position, is_believable, valid_position
+from edgekit.sources.drone_tags import photo_fix, photo_lens
+from edgekit.sources.xmp import Xmp
 from edgekit.vision.decode import PhotoFile
 
 _BAD_TAG = (KeyError, TypeError, ValueError, ZeroDivisionError, OverflowError, msgspec.ValidationError)
@@ -24,6 +27,10 @@ class PhotoTags:
     camera_time: datetime | None
     """Naive unless the camera wrote its zone."""
     gps_time: datetime | None
+    fix: Fix | None = None
+    """The position, with whatever is known of its accuracy and of the camera's height and attitude."""
+    camera: CameraProfile | None = None
+    """For a drone's photo that states its lens and its gimbal's angles."""
 
     @property
     def clock_text(self) -> str | None:
@@ -32,7 +39,7 @@ class PhotoTags:
 
 def read_photo_tags(photo: PhotoFile) -> PhotoTags:
     gps = _directory(photo, IFD.GPSInfo)
-    xmp = _xmp_text(photo.header.info.get("xmp"))
+    xmp = Xmp(photo.header.info.get("xmp"))
     position, position_source = None, None
     if _text(gps.get(GPS.GPSStatus)) == "V":  # the camera says that it repeats an old fix
         gps = {}
@@ -40,8 +47,18 @@ def read_photo_tags(photo: PhotoFile) -> PhotoTags:
         position_source = "exif"
     elif position := _xmp_position(xmp):
         position_source = "xmp"
-    camera_time = _camera_time(_directory(photo, IFD.Exif))
-    return PhotoTags(position, position_source, camera_time, _gps_time(gps) or _autopilot_time(xmp))
+    exif = _directory(photo, IFD.Exif)
+    fix = photo_fix(position, gps, xmp, is_turned=_is_turned(photo)) if position else None
+    lens = photo_lens(photo.upright_size, exif, xmp) if fix and fix.gimbal else None
+    camera = CameraProfile(lens, Mount("drone")) if lens else None
+    return PhotoTags(position, position_source, _camera_time(exif), _gps_time(gps) or _autopilot_time(xmp), fix, camera)
+
+
+def _is_turned(photo: PhotoFile) -> bool:
+    try:
+        return photo.exif().get(Tag.Orientation) in range(2, 9)
+    except Exception:  # as below
+        return False
 
 
 def _directory(photo: PhotoFile, directory: IFD) -> Mapping[int, Any]:
@@ -75,24 +92,12 @@ def _exif_position(gps: Mapping[int, Any]) -> Position | None:
         return None
 
 
-def _xmp_text(packet: object) -> str:
-    if isinstance(packet, tuple) and packet:  # as some releases of Pillow give a TIFF's
-        packet = packet[0]
-    return packet.decode(errors="replace") if isinstance(packet, bytes) else _text(packet)
-
-
-def _xmp_value(xmp: str, name: str) -> str:
-    """XMP writes a property either as an attribute or as an element."""
-    match = re.search(rf"""{name}(?:\s*=\s*["']|>)([^"'<]*)""", xmp)
-    return match[1].strip() if match else ""
-
-
-def _xmp_position(xmp: str) -> Position | None:
-    lat, lon = (_XMP_ANGLE.fullmatch(_xmp_value(xmp, f"exif:GPS{name}")) for name in ("Latitude", "Longitude"))
+def _xmp_position(xmp: Xmp) -> Position | None:
+    lat, lon = (_XMP_ANGLE.fullmatch(xmp.text(f"exif:GPS{name}")) for name in ("Latitude", "Longitude"))
     try:
         if lat and lon:
             return _signed_position(lat[1].split(","), lat[2], lon[1].split(","), lon[2])
-        dji_lat, dji_lon = (_xmp_value(xmp, f"drone-dji:Gps{name}") for name in ("Latitude", "Longt?itude"))
+        dji_lat, dji_lon = (xmp.text(f"drone-dji:Gps{name}") for name in ("Latitude", "Longt?itude"))
         return valid_position(float(dji_lat), float(dji_lon))
     except _BAD_TAG:
         return None
@@ -122,6 +127,6 @@ def _gps_time(gps: Mapping[int, Any]) -> datetime | None:
     return midnight + timedelta(hours=hours) if midnight and 0 <= hours < 24 else None
 
 
-def _autopilot_time(xmp: str) -> datetime | None:
-    time = _parse_time(_xmp_value(xmp, "sensefly:UTCTime"))
+def _autopilot_time(xmp: Xmp) -> datetime | None:
+    time = _parse_time(xmp.text("sensefly:UTCTime"))
     return time.replace(tzinfo=time.tzinfo or timezone.utc) if time else None
