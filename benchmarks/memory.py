@@ -7,6 +7,7 @@ import json
 import subprocess
 import sys
 import tempfile
+from contextlib import suppress
 from pathlib import Path
 
 import psutil
@@ -26,13 +27,13 @@ def main(frames: int) -> None:
         write_video(RoverPass(render_field(seed=7), frame_count=frames), video)
         command = [Path(sys.executable).with_name("edgekit"), "scout", video, "-o", survey, "--jsonl"]
         with psutil.Popen(command, stdout=subprocess.PIPE) as scout:
-            frame = -1
+            tenth = 0
             for line in scout.stdout:
-                if frame != (frame := json.loads(line)["frame"]):
-                    tenth = frame * TENTHS // frames
+                tenth = max(tenth, json.loads(line)["frame"] * TENTHS // frames)
+                with suppress(psutil.NoSuchProcess):  # the last rows outlive the process
                     peaks_mb[tenth] = max(peaks_mb[tenth], scout.memory_info().rss / 1e6)
-        if scout.returncode or frame != frames - 1:
-            raise SystemExit(f"scout stopped at frame {frame}, with exit code {scout.returncode}")
+        if scout.returncode or tenth != TENTHS - 1:
+            raise SystemExit(f"scout stopped in tenth {tenth + 1} of the video, with exit code {scout.returncode}")
         survey_mb = survey.stat().st_size / 1e6
     save_result("memory", {"frames": frames, "peak_mb_in_each_tenth": peaks_mb, "survey_mb": survey_mb})
 

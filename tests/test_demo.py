@@ -21,18 +21,22 @@ def drive():
 
 @pytest.fixture(scope="module")
 def perfect_rows(drive):
+    views = sorted(
+        ((frame, view) for frame in range(len(drive)) for view in drive.truth(frame)),
+        key=lambda pair: (pair[1].visible_share, -pair[0]),
+    )
+    best = {view.leaf.leaf_id: (frame, view) for frame, view in views}
     return [
         Observation(
             run_id="run",
-            organ_id=f"{frame}-{view.leaf.leaf_id}",
+            organ_id=str(leaf_id),
             source="pass.mp4",
             frame=frame,
             status="measured",
             severity_pct=view.severity_pct,
             box_xyxy=view.box_xyxy,
         )
-        for frame in range(len(drive))
-        for view in drive.truth(frame)
+        for leaf_id, (frame, view) in best.items()
     ]
 
 
@@ -49,11 +53,13 @@ def test_a_bias_shows_in_every_figure(drive, perfect_rows):
     assert [plot.measured_pct - plot.true_pct for plot in score.plots] == pytest.approx([5] * 4)
 
 
-def test_doubles_and_boxes_on_soil_are_stray_and_skipped_frames_are_missed(drive, perfect_rows):
+def test_repeats_and_boxes_on_soil_are_counted_and_skipped_leaves_are_missed(drive, perfect_rows):
     first = [row for row in perfect_rows if row.frame == 0]
-    score = score_pass(drive, [*first, first[0], replace(first[0], box_xyxy=(0, 0, 60, 60))])
-    assert (score.matched_rows, score.stray_rows) == (len(first), 2)
-    assert score.found_share == pytest.approx(1 / len(drive), abs=0.04)
+    again = next(view for view in drive.truth(1) if str(view.leaf.leaf_id) in {row.organ_id for row in first})
+    extra = [replace(first[0], frame=1, box_xyxy=again.box_xyxy), replace(first[0], box_xyxy=(0, 0, 60, 60))]
+    score = score_pass(drive, first + extra)
+    assert (score.matched_rows, score.double_rows, score.stray_rows) == (len(first), 1, 1)
+    assert score.found_share == pytest.approx(len(first) / len(perfect_rows), abs=0.04)
     assert [plot.leaves for plot in score.plots] == [len(first), 0, 0, 0]
 
 
@@ -104,7 +110,7 @@ def test_the_shipped_model_agrees_with_the_truth(printed):
 @pytest.mark.usefixtures("printed")
 def test_the_survey_holds_geotagged_leaves(folder, drive):
     rows = [row for row in stored_rows(folder) if row.status == "measured"]
-    assert len(rows) >= 50
+    assert 50 <= len(rows) <= 1.1 * len(drive.field.leaves)
     for row in rows:
         pose = drive.pose_at(row.frame_time_s)
         assert (row.lat, row.lon) == pytest.approx((pose.lat, pose.lon), abs=2e-7)

@@ -112,7 +112,7 @@ def test_photos_and_video_with_a_track(here):
     assert {(row.lat, row.lon, row.position_source) for row in by_name["own.JPG"]} == {(-1.5, 36, "exif")}
     assert_on_track(by_name["timed.jpeg"], 4)
     assert_on_track(by_name["clip.mp4"], 10)
-    assert {row.frame for row in by_name["clip.mp4"]} == set(range(8))
+    assert [row.views for row in by_name["clip.mp4"]] == [8]
     assert "Scored 2 photos and 8 video frames" in result.stderr
     assert "Warning" not in result.stderr
 
@@ -258,7 +258,7 @@ def test_todays_track_leaves_yesterdays_positions_alone(scout, here):
 
 def test_frames_in_a_gap_of_the_track_get_no_position(scout, here):
     clip = write_video(here / "clip.mp4", 14, created=START)
-    summary = scout.stream(clip, gps=write_track(here / "track.nmea", [0, 1, 20])).finish()
+    summary = scout.stream(clip, gps=write_track(here / "track.nmea", [0, 1, 20]), every_frame=True).finish()
     assert {row.frame for row in stored() if row.lat is None} == {11, 12, 13}
     assert "--max-gap" in summary.warnings[0]
 
@@ -268,14 +268,15 @@ def test_a_video_without_leaves_leaves_one_row(scout, here):
     assert [(row.status, row.reason) for row in rows] == [("unknown", "no_organ")]
 
 
-def test_a_video_cut_short_keeps_its_frames_and_says_so(scout, here):
+@pytest.mark.parametrize("every_frame", [False, True])
+def test_a_video_cut_short_keeps_its_frames_and_says_so(scout, here, every_frame):
     clip = write_video(here / "clip.avi", 16)
     clip.write_bytes(clip.read_bytes()[: clip.stat().st_size // 2])
-    *scored, last = scout.stream(clip)
-    assert {row.frame for row in scored} >= set(range(6))
+    *scored, last = scout.stream(clip, every_frame=every_frame)
+    assert sum(row.views for row in scored) >= 6
     assert last.status == "failed"
     assert "cut short" in last.reason
-    assert list(scout.stream(clip)) == []
+    assert list(scout.stream(clip, every_frame=every_frame)) == []
 
 
 @pytest.mark.skipif(sys.platform == "win32", reason="needs POSIX signals")
@@ -284,7 +285,7 @@ def test_a_stopped_video_keeps_what_it_printed_and_resumes(scout, here, stop):
     write_video(here / "clip.mp4", 400)
     # A test runner that was started in the background passes on an ignored SIGINT.
     code = "import signal, edgekit.cli; signal.signal(signal.SIGINT, signal.default_int_handler); edgekit.cli.main()"
-    command = [sys.executable, "-c", code, "scout", "clip.mp4", "--jsonl"]
+    command = [sys.executable, "-c", code, "scout", "clip.mp4", "--jsonl", "--every-frame"]
     # The rows overfill the pipe, so the process cannot finish before it is stopped.
     with subprocess.Popen(command, stdout=subprocess.PIPE, stderr=subprocess.PIPE, text=True) as process:
         lines = [process.stdout.readline()]
@@ -297,7 +298,7 @@ def test_a_stopped_video_keeps_what_it_printed_and_resumes(scout, here, stop):
     if stop == "SIGINT":
         assert process.returncode == 1
         assert "the same command resumes" in message
-    added = list(scout.stream("clip.mp4"))
+    added = list(scout.stream("clip.mp4", every_frame=True))
     assert stored() == kept + added
     assert {row.frame for row in kept + added} == set(range(400))
     assert len({(row.frame, row.box_xyxy) for row in kept + added}) == len(kept + added)
@@ -305,14 +306,14 @@ def test_a_stopped_video_keeps_what_it_printed_and_resumes(scout, here, stop):
 
 def test_a_program_that_abandons_its_rows_still_ends_and_keeps_them(here):
     write_video(here / "clip.mp4", 300)
-    code = "import edgekit; rows = iter(edgekit.Scout().stream('clip.mp4')); next(rows)"
+    code = "import edgekit; rows = iter(edgekit.Scout().stream('clip.mp4', every_frame=True)); next(rows)"
     subprocess.run([sys.executable, "-c", code], check=True, timeout=120)
     assert stored()[0].frame == 0
 
 
 def test_two_scouts_on_one_survey_count_nothing_twice(scout, here):
     clip = write_video(here / "clip.mp4", 60)
-    one, other = iter(scout.stream(clip)), iter(scout.stream(clip))
+    one, other = (iter(scout.stream(clip, every_frame=True)) for _ in range(2))
     rows = [next(one), *other, *one]
     assert sorted(row.organ_id for row in rows) == sorted(row.organ_id for row in stored())
     assert {row.frame for row in rows} == set(range(60))
@@ -365,7 +366,7 @@ def test_a_clock_option_alone_moves_rows_along_the_stored_track(scout, here):
 def test_photos_over_the_memory_limit_are_scored_one_at_a_time(scout, here, monkeypatch, limit):
     for seed in range(2):
         write_photo(here / f"in/{seed}.jpg", leaf_picture(seed))
-    together, examine = threading.Barrier(2), scout.pipeline.examine
+    together, examine = threading.Barrier(2), scout.pipeline.examine_photo
 
     def examine_alone(image):
         with pytest.raises(threading.BrokenBarrierError):
@@ -374,14 +375,22 @@ def test_photos_over_the_memory_limit_are_scored_one_at_a_time(scout, here, monk
 
     monkeypatch.setattr(f"edgekit.runtime.jobs.{limit}", 1000)
     monkeypatch.setattr("edgekit.runtime.batch.usable_cores", lambda: 2)
-    monkeypatch.setattr(scout.pipeline, "examine", examine_alone)
+    monkeypatch.setattr(scout.pipeline, "examine_photo", examine_alone)
     assert scout.stream("in").finish().photos == 2
 
 
 @pytest.mark.skipif(sys.platform == "win32", reason="needs POSIX pipes")
 def test_a_reader_that_leaves_early_is_told_that_the_survey_is_unfinished(here):
     write_video(here / "clip.mp4", 400)
-    command = [sys.executable, "-c", "import edgekit.cli; edgekit.cli.main()", "scout", "clip.mp4", "--jsonl"]
+    command = [
+        sys.executable,
+        "-c",
+        "import edgekit.cli; edgekit.cli.main()",
+        "scout",
+        "clip.mp4",
+        "--jsonl",
+        "--every-frame",
+    ]
     with subprocess.Popen(command, stdout=subprocess.PIPE, stderr=subprocess.PIPE, text=True) as process:
         process.stdout.close()
         message = process.stderr.read()

@@ -1,13 +1,14 @@
 """The times of frames, and telling a whole video from a damaged one."""
 
 import struct
+from dataclasses import replace
 
 import cv2
 import pytest
 from field_files import patch_box, write_video
 
 from edgekit.errors import InputError
-from edgekit.sources.video import Video
+from edgekit.sources.video import Bookmark, Video
 
 CLUSTER = b"\x1f\x43\xb6\x75"
 PICTURE = b"\0\0\1\xb6"
@@ -66,3 +67,20 @@ def test_a_first_frame_that_is_stamped_early_does_not_delay_the_rest(tmp_path, m
 
     monkeypatch.setattr(cv2, "VideoCapture", OpenCv4Capture)
     assert [frame.time_s for frame in Video(write_video(tmp_path / "clip.mp4", 3)).frames()] == [0, 0.1, 0.2]
+
+
+@pytest.mark.parametrize("suffix", [".mp4", ".mkv", ".avi"])
+def test_a_bookmark_is_jumped_to_only_if_its_picture_is_there(tmp_path, suffix):
+    video = Video(write_video(tmp_path / f"clip{suffix}", 40))
+    frames = list(video.frames())
+    mark = Bookmark.at(frames[30])
+    assert list(map(Bookmark.at, video.frames(after=mark))) == list(map(Bookmark.at, frames[31:]))
+    for wrong in (replace(mark, checksum=0), replace(mark, time_s=99)):
+        assert [frame.index for frame in video.frames(after=wrong)] == list(range(40))
+
+
+def test_real_frames_that_follow_skipped_ones_keep_their_time_and_turn(field_samples):
+    for path, expected in field_samples("orientation/*.mp4"):
+        frame = next(Video(path).frames(lambda index, time_s: index == 1))
+        assert frame.time_s == pytest.approx(expected["frame_times_s"][1], abs=1e-3)
+        assert list(frame.image.shape[1::-1]) == expected["upright_size"]

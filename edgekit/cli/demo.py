@@ -45,8 +45,10 @@ def _score_lines(score: "PassScore") -> Iterator[str]:
         true, measured = (_figure(value, "{:.1f}%") for value in (plot.true_pct, plot.measured_pct))
         yield f"{plot.plot_id:<4}  {plot.leaves:>6}  {true:>13}  {measured:>8}"
     yield ""
-    yield f"Leaves found         {_figure(score.found_share, '{:.1%}')} of those at least half in view, frame by frame"
-    yield f"Rows                 {score.matched_rows} match a leaf, {score.stray_rows} match none"
+    found = _figure(score.found_share, "{:.1%}")
+    yield f"Leaves found         {found} of the {score.leaves} that are at least half in view"
+    others = f"{score.double_rows} repeat one, {score.stray_rows} match none"
+    yield f"Rows                 {score.matched_rows} match a leaf, {others}"
     yield f"Concordance (CCC)    {_figure(score.concordance, '{:.3f}')}"
     yield f"Mean absolute error  {_figure(score.mean_absolute_error_pct, '{:.1f} points of severity')}"
 

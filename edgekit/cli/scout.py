@@ -3,6 +3,7 @@
 import json
 import os
 import sys
+import warnings
 from collections.abc import Iterator
 from contextlib import closing
 from datetime import datetime, timezone, tzinfo
@@ -55,6 +56,7 @@ def _parse_start(
 @click.option("--jsonl", is_flag=True, help="Print each new row as a line of JSON, once it is saved.")
 @click.option("--pictures/--no-pictures", default=True, help="Keep each organ's crop and mask in the survey.")
 @click.option("--annotated", type=_PATH, metavar="DIR", help="Save a marked-up picture of each photo and frame.")
+@click.option("--every-frame", is_flag=True, help="Log a leaf in every video frame that shows it, and not once.")
 @precision_option
 @backend_option
 @click.option(
@@ -85,6 +87,7 @@ def scout(
     jsonl: bool,
     pictures: bool,
     annotated: Path | None,
+    every_frame: bool,
     precision: Literal["auto", "int8", "float"],
     backend: Literal["auto", "cpu", "tensorrt"],
     video_start: datetime | Literal["track"] | None,
@@ -102,6 +105,7 @@ def scout(
       edgekit scout clip.mp4 --gps track.nmea --video-start 2026-03-18T13:28:19Z
     """
     os.environ.setdefault("OPENCV_LOG_LEVEL", "ERROR")  # its warning about a broken video blames the backend
+    warnings.filterwarnings("ignore", ".*decompression bomb")  # Pillow's limit on pixels is lower than ours
     from edgekit.cli.progress import scouting_progress
     from edgekit.runtime.scout import Scout
     from edgekit.sources.clock import Clock
@@ -123,6 +127,7 @@ def scout(
             max_gap_s=max_gap,
             annotated=annotated,
             pictures=pictures,
+            every_frame=every_frame,
             on_progress=on_progress,
         )
         try:
@@ -132,9 +137,10 @@ def scout(
                         click.echo(json.dumps(row.to_dict()))
         except (KeyboardInterrupt, BrokenPipeError) as error:  # the second, when a reader such as `head` has had enough
             interruption = error
-    for line in _summary_lines(batch.summary):
+    for line in _summary_lines(batch.summary, every_frame):
         click.echo(line, err=True)
-    click.echo(f"Survey: {click.format_filename(output)} ({engine.run.run_id}, model {engine.run.model})", err=True)
+    runs = " and ".join(batch.run_ids)
+    click.echo(f"Survey: {click.format_filename(output)} ({runs}, model {engine.run.model})", err=True)
     if interruption:
         click.echo("Interrupted. All that was scored is saved, and the same command resumes.", err=True)
     if isinstance(interruption, BrokenPipeError):
@@ -143,7 +149,7 @@ def scout(
         sys.exit(1)
 
 
-def _summary_lines(summary: "Summary") -> Iterator[str]:
+def _summary_lines(summary: "Summary", every_frame: bool) -> Iterator[str]:
     frames = summary.photos + summary.video_frames
     rate = f" ({frames / summary.seconds:.1f} a second)" if frames else ""
     scored = f"{_count(summary.photos, 'photo')} and {_count(summary.video_frames, 'video frame')}"
@@ -153,7 +159,7 @@ def _summary_lines(summary: "Summary") -> Iterator[str]:
         f"{summary.measured} measured{mean}, {summary.unknown} unknown, {len(summary.failures)} failed; "
         f"{summary.located} with a position."
     )
-    if summary.video_frames:
+    if summary.video_frames and every_frame:
         yield "Video gives a row per frame in which a leaf is seen, so these are not counts of leaves."
     if summary.capped_frames:
         yield f"The finder reached its limit in {_count(summary.capped_frames, 'frame')}, which may hold more."

@@ -29,25 +29,28 @@ _FPS = 3.0
 
 @dataclass(frozen=True, slots=True)
 class PlotScore:
-    """Means over the sightings that were measured; None if there was none."""
+    """Means over the leaves that were measured; None if there was none."""
 
     plot_id: str
     leaves: int
-    """Distinct leaves, each measured in at least one frame."""
     true_pct: float | None
     measured_pct: float | None
 
 
 @dataclass(frozen=True, slots=True)
 class PassScore:
-    """How a survey's rows agree with a rendered pass. A sighting is one leaf in one frame."""
+    """How a survey's rows agree with a rendered pass."""
 
     plots: list[PlotScore]
+    leaves: int
+    """Those that show at least `MIN_VISIBLE_SHARE` of themselves in some frame."""
     matched_rows: int
+    double_rows: int
+    """Measured rows on a leaf that has a row already."""
     stray_rows: int
     """Measured rows that match no leaf."""
     found_share: float | None
-    """Of the sightings that show at least `MIN_VISIBLE_SHARE` of their leaf."""
+    """Of `leaves`."""
     concordance: float | None
     mean_absolute_error_pct: float | None
 
@@ -80,20 +83,23 @@ def run_demo(folder: Path, model: str | Path = "leaf", *, on_progress: Progress 
 
 
 def score_pass(drive: RoverPass, rows: Iterable[Observation]) -> PassScore:
-    """Match the measured rows to the pass's leaves, frame by frame, and compare their severities."""
+    """Match the measured rows to the pass's leaves, each in its own frame, and compare their severities."""
     by_frame: dict[int | None, list[Observation]] = defaultdict(list)
     for row in rows:
         if row.status == "measured":
             by_frame[row.frame].append(row)
     truths = [drive.truth(frame) for frame in range(len(drive))]
-    pairs = [pair for frame, views in enumerate(truths) for pair in _matches(views, by_frame[frame])]
-    findable = sum(view.visible_share >= MIN_VISIBLE_SHARE for views in truths for view in views)
-    found = sum(view.visible_share >= MIN_VISIBLE_SHARE for view, _ in pairs)
+    matches = [pair for frame, views in enumerate(truths) for pair in _matches(views, by_frame[frame])]
+    by_leaf = {view.leaf.leaf_id: (view, measured) for view, measured in reversed(matches)}
+    pairs = list(by_leaf.values())
+    findable = {view.leaf.leaf_id for views in truths for view in views if view.visible_share >= MIN_VISIBLE_SHARE}
     return PassScore(
         plots=[_score_plot(plot.plot_id, pairs) for plot in drive.field.plots],
+        leaves=len(findable),
         matched_rows=len(pairs),
-        stray_rows=sum(map(len, by_frame.values())) - len(pairs),
-        found_share=found / findable if findable else None,
+        double_rows=len(matches) - len(pairs),
+        stray_rows=sum(map(len, by_frame.values())) - len(matches),
+        found_share=len(findable & by_leaf.keys()) / len(findable) if findable else None,
         concordance=concordance([view.severity_pct for view, _ in pairs], [measured for _, measured in pairs]),
         mean_absolute_error_pct=mean_of_known([abs(measured - view.severity_pct) for view, measured in pairs]),
     )
@@ -126,7 +132,7 @@ def _score_plot(plot_id: str, pairs: Sequence[tuple[LeafView, float]]) -> PlotSc
     inside = [(view, measured) for view, measured in pairs if view.leaf.plot_id == plot_id]
     return PlotScore(
         plot_id,
-        leaves=len({view.leaf.leaf_id for view, _ in inside}),
+        leaves=len(inside),
         true_pct=mean_of_known([view.severity_pct for view, _ in inside]),
         measured_pct=mean_of_known([measured for _, measured in inside]),
     )

@@ -20,6 +20,7 @@ from edgekit.runtime.recorder import Outcome, Recorder
 from edgekit.runtime.summary import Summary
 from edgekit.sources.clock import Clock
 from edgekit.sources.discovery import find_inputs
+from edgekit.survey.database import prepare_folder
 from edgekit.survey.runs import Run
 from edgekit.survey.writer import SurveyWriter
 from edgekit.vision.cores import opencv_on_one_thread, usable_cores
@@ -47,11 +48,15 @@ class Batch:
         max_gap_s: float,
         annotated: Path | None,
         pictures: bool,
+        every_frame: bool,
         on_progress: Progress | None,
     ) -> None:
         self.summary = Summary()
+        self.run_ids = [run.with_tracking(not every_frame).run_id]
+        """The runs that the rows go into. Once the work has begun, it allows for the survey's earlier photos."""
         self._pipeline = pipeline
-        self._run = run
+        self._run = run.with_tracking(not every_frame)
+        self._every_frame = every_frame
         self._survey = survey
         self._clock = clock
         self._max_gap_s = max_gap_s
@@ -71,9 +76,10 @@ class Batch:
         """Stopping early, by Ctrl-C or `break`, commits what has been scored."""
         started = time.perf_counter()
         try:
-            gallery = None if self._annotated is None else Gallery(self._annotated, self._run.run_id)
+            if self._annotated:
+                prepare_folder(self._annotated)
             with closing(SurveyWriter(self._survey, self._run)) as writer, opencv_on_one_thread():
-                yield from self._scout(writer, gallery)
+                yield from self._scout(writer)
         except (Exception, KeyboardInterrupt):
             yield from self._new_rows()
             raise
@@ -86,33 +92,46 @@ class Batch:
         deque(self, maxlen=0)
         return self.summary
 
-    def _scout(self, writer: SurveyWriter, gallery: Gallery | None) -> Iterator[Observation]:
+    def _scout(self, writer: SurveyWriter) -> Iterator[Observation]:
         if self._survey.suffix.lower() != ".gpkg":
             log.warning("Warning: %s is a GeoPackage, whatever its name. A GIS expects the suffix .gpkg.", self._survey)
+        kinds = sorted({file.is_video for file in self._files})
         with writer.transaction():
-            self.summary.other_runs = writer.begin_run(__version__)
-            recorder = Recorder(writer, self._run.run_id, self._track, self._max_gap_s, gallery)
-            known = {stored.sha256: stored for stored in writer.inputs()}
+            by_kind = {is_video: self._run if is_video else self._photo_run(writer) for is_video in kinds}
+            by_run = {run.run_id: self._jobs(writer.for_run(run), run.run_id) for run in by_kind.values()}
+            self.run_ids = sorted(by_run)
+            self.summary.other_runs = max(len(writer.run_ids()) - 1, 0)
         if self._track and (warning := track_warning(self._track)):
             self._tally(Summary(warnings=[warning]))
-        jobs = Jobs(
+        with Conveyor(min(usable_cores(), MAX_WORKERS), writer.transaction, self._on_commit) as conveyor:
+            for file in self._files:
+                for job in by_run[by_kind[file.is_video].run_id].for_file(file):
+                    conveyor.submit(job)
+                    yield from self._new_rows()
+        for jobs in by_run.values():
+            self._tally(Summary(warnings=jobs.recorder.closing_warnings()))
+
+    def _photo_run(self, writer: SurveyWriter) -> Run:
+        """Tracking changes nothing in a photo, so photos join those that the survey holds, with it or without."""
+        sibling = self._run.with_tracking(self._every_frame)
+        return sibling if not writer.has_photos() and writer.for_run(sibling).has_photos() else self._run
+
+    def _jobs(self, writer: SurveyWriter, run_id: str) -> Jobs:
+        writer.begin_run(__version__)
+        gallery = None if self._annotated is None else Gallery(self._annotated, run_id)
+        return Jobs(
             pipeline=self._pipeline,
-            run_id=self._run.run_id,
-            recorder=recorder,
+            recorder=Recorder(writer, run_id, self._track, self._max_gap_s, gallery),
             gallery=gallery,
             keeps_pictures=self._pictures,
-            known=known,
+            every_frame=self._every_frame,
+            known={stored.sha256: stored for stored in writer.inputs()},
+            checkpoints=writer.checkpoints(),
             track=self._track,
             clock=self._clock,
             max_gap_s=self._max_gap_s,
             on_more_steps=self._add_steps,
         )
-        with Conveyor(min(usable_cores(), MAX_WORKERS), writer.transaction, self._on_commit) as conveyor:
-            for file in self._files:
-                for job in jobs.for_file(file):
-                    conveyor.submit(job)
-                    yield from self._new_rows()
-        self._tally(Summary(warnings=recorder.closing_warnings()))
 
     def _new_rows(self) -> Iterator[Observation]:
         while self._committed:

@@ -6,7 +6,7 @@ import numpy as np
 
 from edgekit.records import Array
 from edgekit.vision.boxes import box_areas, long_sides
-from edgekit.vision.detections import Detections, without_doubles
+from edgekit.vision.detections import MAX_ORGANS, Detections, without_doubles
 
 GLANCE_PX = 128
 SECOND_GLANCE_PX = 256
@@ -40,7 +40,7 @@ def find_organs(
     # At a glance, a rosette looks just like one lobed leaf. Twice the size tells them apart.
     if closer and not (len(closer) > 1 and _is_portrait(found, width, height) and _is_alone(look(closer[0], floor))):
         large = found[long_sides(found.boxes) >= LARGE_SHARE * max(width, height)]
-        found = _merged(large, look(closer[-1], floor))
+        found = merged(large, look(closer[-1], floor))
     kept = found.scores >= min_score
     return Detections(found.boxes[kept], found.scores[kept], found.capped and bool(kept[-1:].all()))
 
@@ -56,7 +56,7 @@ def _is_alone(second_glance: Detections) -> bool:
     return bool(np.count_nonzero(second_glance.scores >= HINT_SCORE) <= 2)
 
 
-def _merged(large: Detections, close: Detections) -> Detections:
+def merged(large: Detections, close: Detections, limit: int = MAX_ORGANS) -> Detections:
     """A large box is either a whole plant, whose leaves the close look found, or a leaf, of which it found parts."""
     within = _centred_within(close.boxes, large.boxes)
     small = box_areas(close.boxes)[:, None] < LEAF_OF_PLANT_SHARE * box_areas(large.boxes)
@@ -64,9 +64,7 @@ def _merged(large: Detections, close: Detections) -> Detections:
     is_leaf = leaves < LEAVES_IN_A_PLANT
     less_sure = close.scores[:, None] < large.scores - 0.1
     parts = within & is_leaf & (large.scores >= SURE_SCORE) & (less_sure | (~small & (large.scores >= 0.75)))
-    large, close = large[is_leaf], close[~parts.any(axis=1)]
-    both = Detections(np.vstack([large.boxes, close.boxes]), np.hstack([large.scores, close.scores]), close.capped)
-    return without_doubles(both)
+    return without_doubles(large[is_leaf] + close[~parts.any(axis=1)], limit)
 
 
 def _centred_within(boxes: Array, large: Array) -> Array:

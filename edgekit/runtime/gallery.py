@@ -7,7 +7,6 @@ import cv2
 from edgekit.files import write_atomically
 from edgekit.records import Findings, Image
 from edgekit.sources.discovery import ANNOTATED_SUFFIX
-from edgekit.survey.database import prepare_folder
 from edgekit.survey.writer import StoredInput
 from edgekit.vision.overlay import annotate
 
@@ -18,7 +17,6 @@ class Gallery:
     """Names carry the input's hash and the run, so no picture ever replaces another."""
 
     def __init__(self, folder: Path, run_id: str) -> None:
-        prepare_folder(folder)
         self._folder = folder
         self._run_id = run_id
 

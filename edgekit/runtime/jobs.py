@@ -3,21 +3,23 @@
 import hashlib
 import logging
 import os
-from collections.abc import Callable, Iterator
-from dataclasses import dataclass, field
+from collections.abc import Callable, Iterator, Sequence
+from dataclasses import dataclass, field, replace
 from functools import partial
 from pathlib import Path
 
 from edgekit.errors import InputError
 from edgekit.geo.geotag import Capture
 from edgekit.geo.track import Track
-from edgekit.records import utc_text
+from edgekit.records import Observation, Organ, utc_text
 from edgekit.runtime.alignment import video_warning
 from edgekit.runtime.budget import Budget
 from edgekit.runtime.conveyor import Change, Job
 from edgekit.runtime.gallery import Gallery
+from edgekit.runtime.photos import Photo
 from edgekit.runtime.pipeline import Pipeline
-from edgekit.runtime.recorder import Outcome, Recorder, ScoredFrame, settled
+from edgekit.runtime.recorder import Outcome, Recorder, Scored, settled
+from edgekit.runtime.relay import Relay, Stretch
 from edgekit.runtime.rows import FrameOrigin
 from edgekit.sources.clock import Clock
 from edgekit.sources.discovery import InputFile
@@ -38,12 +40,13 @@ log = logging.getLogger(__name__)
 @dataclass(kw_only=True)
 class Jobs:
     pipeline: Pipeline
-    run_id: str
     recorder: Recorder
     gallery: Gallery | None
     keeps_pictures: bool
+    every_frame: bool
     known: dict[str, StoredInput]
     """What the survey held at the start, by hash. It only saves work: the recorder has the last word."""
+    checkpoints: dict[int, bytes]
     track: Track | None
     clock: Clock
     max_gap_s: float
@@ -79,7 +82,12 @@ class Jobs:
         scored = None
         if self._wanted(self.known.get(photo.sha256), 0):
             with self._pixels.claim(photo.width * photo.height):
-                scored = self._score(photo, capture, Frame(0, 0.0, file.pixels()))
+                pixels = Photo.of_file(file)
+                findings = self.pipeline.examine_photo(pixels)
+                origin = self._origin(photo, capture, 0, 0.0)
+                scored = self._scored(origin.rows(findings) or [origin.no_organ()], findings.organs, 1)
+                if self.gallery:
+                    scored = replace(scored, annotated_jpeg=Gallery.draw(pixels.full, findings))
         return partial(self.recorder.photo, photo, capture, scored)
 
     def _video(self, path: Path) -> Iterator[Job[Outcome]]:
@@ -97,15 +105,58 @@ class Jobs:
             yield _ready(Outcome)
             return
         self._videos_seen.add(video.sha256)
-        wanted = partial(self._wanted, stored)
-        self.on_more_steps(sum(map(wanted, range(min(file.frame_count, 10**7)))))
-        if not (stored and stored.complete) or any(map(wanted, range(stored.frames_done))):
-            for frame in file.frames(wanted):
+        is_done = stored is not None and stored.complete
+        frames_done = stored.frames_done if stored else 0
+        lacks_pictures = any(self._wanted(stored, index) for index in range(frames_done))
+        if not is_done:
+            self.on_more_steps(max(file.frame_count - frames_done, 0))
+        if not (is_done or self.every_frame):
+            yield from self._tracked(file, video, capture, stored, may_seek=not lacks_pictures)
+        elif lacks_pictures or not is_done:
+            for frame in file.frames(lambda index, _: self._wanted(stored, index)):
                 yield partial(self._video_frame, video, capture, frame)
         yield _ready(partial(self.recorder.end_video, video, capture))
 
+    def _tracked(
+        self, file: Video, video: Input, capture: Capture, stored: StoredInput | None, *, may_seek: bool
+    ) -> Iterator[Job[Outcome]]:
+        relay = Relay(self.pipeline, file.frame_count, self.checkpoints.get(stored.input_id) if stored else None)
+
+        def record(work: Callable[[], Stretch], is_last: bool = False) -> Change[Outcome]:
+            frames_done, finished, checkpoint = work()
+            rows = [self._origin(video, capture, f.view.frame, f.view.time_s).followed_row(f) for f in finished]
+            scored = replace(self._scored(rows, [f.view.organ for f in finished], frames_done), checkpoint=checkpoint)
+            return partial(self.recorder.video_frames, video, scored, is_last=is_last)
+
+        def lacks_picture(index: int) -> bool:
+            return self.gallery is not None and not (stored and self.gallery.has(stored, index))
+
+        def wanted(index: int, time_s: float | None) -> bool:
+            return relay.wants(index, time_s) or lacks_picture(index)
+
+        try:
+            for frame in file.frames(wanted, relay.bookmark if may_seek else None):
+                if lacks_picture(frame.index):
+                    yield partial(self._drawing, video, frame)
+                if relay.wants(frame.index, frame.time_s):
+                    yield partial(record, relay.look(frame))
+        except InputError:
+            yield partial(record, relay.flush(file.frames_read), True)
+            raise
+        yield partial(record, relay.flush(file.frames_read), True)
+
+    def _drawing(self, video: Input, frame: Frame) -> Change[Outcome]:
+        """Drawn from the frame alone, so that asking for pictures changes no row."""
+        jpeg = Gallery.draw(frame.image, self.pipeline.examine(frame.image))
+        return partial(self.recorder.drawing, video, frame.index, jpeg)
+
     def _video_frame(self, video: Input, capture: Capture, frame: Frame) -> Change[Outcome]:
-        return partial(self.recorder.video_frame, video, self._score(video, capture, frame))
+        findings = self.pipeline.examine(frame.image)
+        rows = self._origin(video, capture, frame.index, frame.time_s).rows(findings)
+        scored = self._scored(rows, findings.organs, frame.index + 1)
+        if self.gallery:
+            scored = replace(scored, annotated_jpeg=Gallery.draw(frame.image, findings))
+        return partial(self.recorder.video_frames, video, scored)
 
     def _wanted(self, stored: StoredInput | None, frame: int) -> bool:
         """Whether a frame lacks its rows, or an annotated picture that is now asked for."""
@@ -115,17 +166,14 @@ class Jobs:
             return not stored.complete
         return self.gallery is not None and not self.gallery.has(stored, frame)
 
-    def _score(self, source: Input, capture: Capture, frame: Frame) -> ScoredFrame:
-        findings = self.pipeline.examine(frame.image)
-        geotag = capture.geotag(frame.time_s, self.track, self.max_gap_s)
-        origin = FrameOrigin(self.run_id, source.source, source.sha256, geotag, frame.index, frame.time_s)
-        rows = origin.rows(findings)
-        if not rows and source.kind == "photo":
-            rows = [origin.no_organ()]
-        # Measured rows come first, in the organs' order.
-        kept = findings.organs if self.keeps_pictures else []
-        pictures = {row.organ_id: EncodedPictures.of(organ) for row, organ in zip(rows, kept, strict=False)}
-        return ScoredFrame(frame.index, rows, pictures, Gallery.draw(frame.image, findings) if self.gallery else None)
+    def _origin(self, source: Input, capture: Capture, frame: int, time_s: float | None) -> FrameOrigin:
+        geotag = capture.geotag(time_s, self.track, self.max_gap_s)
+        return FrameOrigin(self.recorder.run_id, source.source, source.sha256, geotag, frame, time_s)
+
+    def _scored(self, rows: list[Observation], organs: Sequence[Organ | None], frames_done: int) -> Scored:
+        """The organs are those of the first rows, in order."""
+        kept = zip(rows, organs if self.keeps_pictures else [], strict=False)
+        return Scored(frames_done, rows, {row.organ_id: EncodedPictures.of(organ) for row, organ in kept if organ})
 
     def _failure(self, path: Path, cause: object) -> Change[Outcome]:
         return partial(self.recorder.failure, *_names(path), _size_bytes(path), storable(cause))

@@ -13,6 +13,8 @@ from edgekit.records import Declined, Findings, Image, Organ
 from edgekit.runtime.doubles import without_shared_tissue
 from edgekit.runtime.finding import find_organs
 from edgekit.runtime.judging import Verdict, judge, whole_frame
+from edgekit.runtime.photos import Photo
+from edgekit.runtime.tiling import find_in_tiles, needs_tiles
 from edgekit.stopwatch import Stopwatch
 from edgekit.vision.cores import usable_cores
 from edgekit.vision.detections import Detections
@@ -35,18 +37,36 @@ class Examiner:
         with self.backend.hold(image, watch) as frame:
             return self._find(frame, (image.shape[1], image.shape[0]), min_score, watch)
 
+    def measure(self, image: Image, found: Detections, *, spread: bool = False) -> list[Verdict]:
+        """One verdict for each box, in order."""
+        watch = Stopwatch()
+        with self.backend.hold(image, watch) as frame:
+            return self._measure(frame, (image.shape[1], image.shape[0]), found, spread, watch)
+
     def examine(self, image: Image, *, spread: bool = False, watch: Stopwatch | None = None) -> Findings:
         """With `spread`, a CPU shares the frame's organs over the cores, and `watch` sees only this thread's."""
         watch = watch or Stopwatch()
         size_wh = image.shape[1], image.shape[0]
-        threads = self._cores if spread and not self.backend.batches else 1
         with self.backend.hold(image, watch) as frame:
             found = self._find(frame, size_wh, self.manifest.finder.min_score, watch)
             # A leaf that overflows the frame shows the finder no outline.
-            verdicts = self._measure(frame, size_wh, found if len(found) else whole_frame(size_wh), threads, watch)
-        organs = [each for each in verdicts if isinstance(each, Organ)]
-        declined = [each for each in verdicts if isinstance(each, Declined)]
-        return Findings(without_shared_tissue(organs), declined, found.capped)
+            verdicts = self._measure(frame, size_wh, found if len(found) else whole_frame(size_wh), spread, watch)
+        return _findings(verdicts, found.capped)
+
+    def examine_photo(self, photo: Photo, *, spread: bool = False) -> Findings:
+        """As `examine`, but a large photo is searched in tiles too, and decoded in full only for small organs."""
+        watch, size_wh, finder = Stopwatch(), photo.size_wh, self.manifest.finder
+        with photo.held(self.backend, photo.quick, watch) as frame:
+            found = self._find(frame, size_wh, finder.min_score, watch)
+            if not (is_tiled := needs_tiles(found, size_wh, finder.size_px)):
+                found = found if len(found) else whole_frame(size_wh)
+                if photo.quick_suffices(self.manifest, found):
+                    return _findings(self._measure(frame, size_wh, found, spread, watch), found.capped)
+        if is_tiled:
+            found = find_in_tiles(self.backend, photo, found, finder)
+        pixels = photo.quick if photo.quick_suffices(self.manifest, found) else photo.full
+        with photo.held(self.backend, pixels, watch) as frame:
+            return _findings(self._measure(frame, size_wh, found, spread, watch), found.capped)
 
     def _find(self, frame: Frame, size_wh: tuple[int, int], min_score: float, watch: Stopwatch) -> Detections:
         def look(long_side_px: int, floor: float) -> Detections:
@@ -57,11 +77,17 @@ class Examiner:
         return find_organs(look, *size_wh, self.manifest.finder.size_px, min_score)
 
     def _measure(
-        self, frame: Frame, size_wh: tuple[int, int], found: Detections, threads: int, watch: Stopwatch
+        self, frame: Frame, size_wh: tuple[int, int], found: Detections, spread: bool, watch: Stopwatch
     ) -> list[Verdict]:
+        threads = self._cores if spread and not self.backend.batches else 1
         own, *shared = np.array_split(np.arange(len(found)), max(1, min(threads, len(found))))
         jobs = [self._pool.submit(judge, self.manifest, frame, size_wh, found[part], Stopwatch()) for part in shared]
         return judge(self.manifest, frame, size_wh, found[own], watch) + [each for job in jobs for each in job.result()]
+
+
+def _findings(verdicts: list[Verdict], capped: bool) -> Findings:
+    organs = [each for each in verdicts if isinstance(each, Organ)]
+    return Findings(without_shared_tissue(organs), [each for each in verdicts if isinstance(each, Declined)], capped)
 
 
 class Pipeline(Examiner):

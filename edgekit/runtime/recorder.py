@@ -2,7 +2,7 @@
 
 import os
 from dataclasses import dataclass, field, replace
-from functools import cache
+from functools import cache, partial
 from pathlib import Path
 
 from edgekit.geo.geotag import Capture, Geotag
@@ -17,11 +17,16 @@ from edgekit.survey.writer import FailedFile, Input, StoredInput, SurveyWriter
 
 
 @dataclass(frozen=True, slots=True)
-class ScoredFrame:
-    frame: int
+class Scored:
+    """The rows that an input gave since the last of these."""
+
+    frames_done: int
     rows: list[Observation]
     pictures: dict[str, EncodedPictures]
-    annotated_jpeg: bytes | None
+    """By organ_id."""
+    annotated_jpeg: bytes | None = None
+    """Of the last of the frames."""
+    checkpoint: bytes | None = None
 
 
 @dataclass(slots=True)
@@ -49,18 +54,18 @@ class Recorder:
     ) -> None:
         self._writer = writer
         self._gallery = gallery
-        self._run_id = run_id
+        self.run_id = run_id
         self._track = track
         self._max_gap_s = max_gap_s
         self._track_id = writer.add_track(track) if track else None
         self._unplaced = Unplaced(track) if track else None
         self._stored_track = cache(writer.track)
 
-    def photo(self, photo: Input, capture: Capture, scored: ScoredFrame | None) -> Outcome:
+    def photo(self, photo: Input, capture: Capture, scored: Scored | None) -> Outcome:
         outcome = Outcome()
         stored = self._register(photo, capture, outcome.summary)
-        if scored and self._add(photo, stored, scored, outcome):
-            outcome.summary.photos = 1
+        if scored:
+            outcome.summary.photos = self._add(photo, stored, scored, outcome)
         self._complete(photo, stored)
         return outcome
 
@@ -71,17 +76,23 @@ class Recorder:
             outcome.summary.warnings.append(warning)
         return outcome
 
-    def video_frame(self, video: Input, scored: ScoredFrame) -> Outcome:
+    def video_frames(self, video: Input, scored: Scored, *, is_last: bool = False) -> Outcome:
+        """The last rows of a tracked video may come with no further frame."""
         outcome = Outcome()
-        outcome.summary.video_frames = int(self._add(video, self._stored(video), scored, outcome))
+        outcome.steps = outcome.summary.video_frames = self._add(video, self._stored(video), scored, outcome, is_last)
         return outcome
+
+    def drawing(self, video: Input, frame: int, jpeg: bytes) -> Outcome:
+        if self._gallery:
+            self._gallery.save(self._stored(video), frame, jpeg)
+        return Outcome(steps=0)
 
     def end_video(self, video: Input, capture: Capture) -> Outcome:
         outcome = Outcome()
         stored = self._stored(video)
         if not self._writer.has_rows(stored.input_id):
             geotag = capture.geotag(0, self._track, self._max_gap_s)
-            outcome.rows = [FrameOrigin(self._run_id, video.source, video.sha256, geotag).no_organ()]
+            outcome.rows = [FrameOrigin(self.run_id, video.source, video.sha256, geotag).no_organ()]
             self._writer.add_row(stored.input_id, outcome.rows[0])
             outcome.summary.count_frame(outcome.rows)
         self._complete(video, stored)
@@ -89,7 +100,7 @@ class Recorder:
 
     def failure(self, source: str, path: str, size_bytes: int | None, reason: str) -> Outcome:
         file = FailedFile(failure_id(path), path, Path(path).name, size_bytes)
-        row = Observation(run_id=self._run_id, organ_id=file.organ_id, source=source, status="failed", reason=reason)
+        row = Observation(run_id=self.run_id, organ_id=file.organ_id, source=source, status="failed", reason=reason)
         is_new = self._writer.set_failure(row, file)
         if is_new and (moved := [old for old in self._writer.failures_like(file) if not os.path.lexists(old.path)]):
             self._writer.clear_failure(moved[0].organ_id)
@@ -144,15 +155,23 @@ class Recorder:
             return False
         return any(frame.geotag.position_source == "track" for frame in self._writer.frames(stored.input_id))
 
-    def _add(self, known: Input, stored: StoredInput, scored: ScoredFrame, outcome: Outcome) -> bool:
-        is_new = self._writer.add_frame(stored.input_id, scored.frame, scored.rows, scored.pictures)
+    def _add(self, known: Input, stored: StoredInput, scored: Scored, outcome: Outcome, is_last: bool = False) -> int:
+        """Returns how many of the frames are new. The others are being replayed, or another scout was quicker."""
         if self._gallery and scored.annotated_jpeg:
-            self._gallery.save(stored, scored.frame, scored.annotated_jpeg)
-        if is_new and scored.rows:
-            outcome.rows = scored.rows
-            outcome.summary.count_frame(scored.rows)
-            self._note_if_unplaced(known, scored.rows[0])
-        return is_new
+            self._gallery.save(stored, scored.frames_done - 1, scored.annotated_jpeg)
+        new_frames = max(scored.frames_done - stored.frames_done, 0)
+        if stored.complete or not (new_frames or is_last):
+            return 0
+        if new_frames:
+            self._writer.set_frames_done(stored.input_id, scored.frames_done)
+        if scored.checkpoint:
+            self._writer.set_checkpoint(stored.input_id, scored.checkpoint)
+        add = partial(self._writer.add_row, stored.input_id)
+        outcome.rows = [row for row in scored.rows if add(row, scored.pictures.get(row.organ_id))]
+        outcome.summary.count_frame(outcome.rows)
+        for row in {row.frame: row for row in outcome.rows}.values():
+            self._note_if_unplaced(known, row)
+        return new_frames
 
     def _note_if_unplaced(self, known: Input, place: Geotag | Observation) -> None:
         if self._unplaced and place.lat is None:

@@ -2,10 +2,11 @@
 
 import hashlib
 from dataclasses import dataclass
-from typing import Any
+from typing import Any, cast
 
 from edgekit.geo.geotag import Geotag
-from edgekit.records import Box, Findings, Observation, Organ
+from edgekit.records import Box, Declined, Findings, Observation, Organ
+from edgekit.runtime.following import Followed
 
 _ID_DIGITS = 16
 
@@ -24,13 +25,17 @@ class FrameOrigin:
     def rows(self, findings: Findings, *, with_organs: bool = False) -> list[Observation]:
         """One row per organ, so none for a frame without any."""
         seen = [_measured(organ) | {"organ": organ if with_organs else None} for organ in findings.organs]
-        seen += [
-            {"status": "unknown", "reason": each.reason, "box_xyxy": _box(each.box_xyxy)} for each in findings.declined
-        ]
+        seen += map(_unknown, findings.declined)
         return [
             self._row(f"{self.frame}-{number}", views=1, capped=bool(findings.capped), **keys)
             for number, keys in enumerate(seen, 1)
         ]
+
+    def followed_row(self, followed: Followed) -> Observation:
+        """The one row of an organ whose best view is in this frame."""
+        view = followed.view
+        keys = _measured(view.organ) if view.organ else _unknown(cast(Declined, view.declined))
+        return self._row(f"t{followed.number}", views=followed.frames, capped=view.capped, **keys)
 
     def no_organ(self) -> Observation:
         return self._row("none", status="unknown", reason="no_organ")
@@ -69,6 +74,10 @@ def _measured(organ: Organ) -> dict[str, Any]:
         "box_xyxy": _box(organ.box_xyxy),
         "finder_score": float(organ.finder_score),
     }
+
+
+def _unknown(declined: Declined) -> dict[str, Any]:
+    return {"status": "unknown", "reason": declined.reason, "box_xyxy": _box(declined.box_xyxy)}
 
 
 def _box(box: Box) -> Box:

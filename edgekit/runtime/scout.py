@@ -20,6 +20,7 @@ from edgekit.geo.track import MAX_GAP_S
 from edgekit.manifest import PrecisionChoice
 from edgekit.records import Array, Image, Observation
 from edgekit.runtime.batch import Batch, Progress
+from edgekit.runtime.photos import Photo
 from edgekit.runtime.pipeline import Pipeline
 from edgekit.runtime.rows import FrameOrigin
 from edgekit.sources.clock import Clock
@@ -57,7 +58,7 @@ class Scout:
             healthy_class=manifest.healthy_class,
             scale=manifest.scale.name,
             grades=[msgspec.to_builtins(grade) for grade in manifest.scale.grades],
-        )
+        ).with_tracking(True)
 
     def __enter__(self) -> "Scout":
         return self
@@ -76,14 +77,15 @@ class Scout:
         """
         if isinstance(image, str | PathLike):
             content = read_photo_bytes(Path(image))
-            photo = PhotoFile(Path(image), content)
-            geotag = Clock().photo_capture(read_photo_tags(photo)).geotag()
+            file = PhotoFile(Path(image), content)
+            geotag = Clock().photo_capture(read_photo_tags(file)).geotag()
             origin = FrameOrigin(self.run.run_id, storable(Path(image)), hashlib.sha256(content).hexdigest(), geotag)
-            pixels = photo.pixels()
+            photo = Photo.of_file(file)
         else:
             pixels = from_pillow(image, IN_MEMORY) if isinstance(image, PIL.Image.Image) else _from_array(image, bgr)
+            photo = Photo.of_pixels(pixels)
             origin = FrameOrigin(self.run.run_id, IN_MEMORY, secrets.token_hex(), Geotag())
-        return origin.rows(self.pipeline.examine(pixels, spread=True), with_organs=True) or [origin.no_organ()]
+        return origin.rows(self.pipeline.examine_photo(photo, spread=True), with_organs=True) or [origin.no_organ()]
 
     def stream(
         self,
@@ -95,10 +97,12 @@ class Scout:
         max_gap_s: float = MAX_GAP_S,
         annotated: FilePath | None = None,
         pictures: bool = True,
+        every_frame: bool = False,
         on_progress: Progress | None = None,
     ) -> Batch:
         """Scout photos, videos and folders into a survey, as the result is iterated or when its `finish` is called.
 
+        A video gives each organ one row, or with `every_frame` one in each frame that shows it.
         A file that cannot be used becomes a `failed` row. `on_progress` is called from another thread.
         """
         return Batch(
@@ -111,6 +115,7 @@ class Scout:
             max_gap_s=max_gap_s,
             annotated=None if annotated is None else Path(annotated),
             pictures=pictures,
+            every_frame=every_frame,
             on_progress=on_progress,
         )
 

@@ -1,13 +1,17 @@
 """A rover that drives along a rendered field with its camera pointing down."""
 
+import math
 from collections.abc import Iterator
 from dataclasses import dataclass
 from datetime import datetime, timedelta, timezone
+
+import cv2
 
 from edgekit.records import Box, Image
 from edgekit.scenes.field import PIXELS_PER_M, STRIP_HEIGHT_PX, Field, LeafView, lat_lon_at
 
 FRAME_WH = 1920, STRIP_HEIGHT_PX
+_SHAKE_HZ = (1.3, 7.1), (1.9, 5.3)
 
 
 @dataclass(frozen=True, slots=True)
@@ -39,6 +43,10 @@ class RoverPass:
     speed_m_s: float = 0.5
     fps: float = 30.0
     start_utc: datetime = datetime(2025, 7, 15, 15, 30, tzinfo=timezone.utc)
+    stops: tuple[tuple[float, float], ...] = ()
+    """When it stops to hover, in seconds since the start, and for how long. They must not overlap."""
+    shake_px: float = 0.0
+    """How far the camera sways each way, a few times a second."""
 
     def __post_init__(self) -> None:
         if self._travel_px <= 0:
@@ -51,7 +59,8 @@ class RoverPass:
     def __len__(self) -> int:
         if self.frame_count is not None:
             return self.frame_count
-        return int(self._travel_px / (self.speed_m_s * PIXELS_PER_M) * self.fps) + 1
+        hovering_s = sum(length_s for _, length_s in self.stops)
+        return int((self._travel_px / (self.speed_m_s * PIXELS_PER_M) + hovering_s) * self.fps) + 1
 
     def __iter__(self) -> Iterator[Image]:
         return map(self.image, range(len(self)))
@@ -59,7 +68,10 @@ class RoverPass:
     def image(self, frame: int) -> Image:
         """The frame's picture, which the caller owns."""
         left, top, right, bottom = self.pose(frame).window_xyxy
-        return self.field.image[top:bottom, left:right].copy()
+        height, width = self.field.image.shape[:2]
+        above, below, before, after = (max(each, 0) for each in (-top, bottom - height, -left, right - width))
+        inside = self.field.image[max(top, 0) : bottom, max(left, 0) : right]
+        return cv2.copyMakeBorder(inside, above, below, before, after, cv2.BORDER_REPLICATE)
 
     def truth(self, frame: int) -> list[LeafView]:
         """Every leaf that the frame shows, even by one pixel."""
@@ -71,14 +83,18 @@ class RoverPass:
 
     def pose_at(self, elapsed_s: float) -> Pose:
         """The pose at any time after the start, also between frames."""
-        lap_px = elapsed_s * self.speed_m_s * PIXELS_PER_M % (2 * self._travel_px)
-        left = round(self._travel_px - abs(lap_px - self._travel_px))
-        width, height = FRAME_WH
-        lat, lon = lat_lon_at(left + width / 2, height / 2)
-        course_deg = 90.0 if lap_px < self._travel_px else 270.0
-        return Pose(
-            self.start_utc + timedelta(seconds=elapsed_s), lat, lon, course_deg, (left, 0, left + width, height)
+        driven_s = elapsed_s - sum(min(max(elapsed_s - start_s, 0), length_s) for start_s, length_s in self.stops)
+        lap_px = driven_s * self.speed_m_s * PIXELS_PER_M % (2 * self._travel_px)
+        sway_x, sway_y = (
+            self.shake_px * (0.7 * math.sin(slow * math.tau * elapsed_s) + 0.3 * math.sin(quick * math.tau * elapsed_s))
+            for slow, quick in _SHAKE_HZ
         )
+        left, top = round(self._travel_px - abs(lap_px - self._travel_px) + sway_x), round(sway_y)
+        width, height = FRAME_WH
+        lat, lon = lat_lon_at(left + width / 2, top + height / 2)
+        course_deg = 90.0 if lap_px < self._travel_px else 270.0
+        window = left, top, left + width, top + height
+        return Pose(self.start_utc + timedelta(seconds=elapsed_s), lat, lon, course_deg, window)
 
     @property
     def _travel_px(self) -> int:

@@ -1,9 +1,11 @@
 """The SQLite file beneath a survey: opening it safely, and changing it all or nothing."""
 
+import errno
 import os
 import sqlite3
+import uuid
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import closing, contextmanager, suppress
 from pathlib import Path
 
 from edgekit.errors import SurveyError
@@ -11,6 +13,13 @@ from edgekit.survey.gis import share_with_gis
 from edgekit.survey.schema import FORMAT_VERSION, add_missing_parts, create_tables
 
 _LOCK_WAIT_S = 30
+_INTACT = "Earlier rows are intact, and the same command resumes once there is room"
+_CAUSES = {
+    "not a database": "not an edgekit survey",
+    "disk is full": f"disk is full. {_INTACT}",
+    "disk I/O error": f"disk I/O error: the disk is full or failing, or the file has reached its limit. {_INTACT}",
+    "database is locked": f"another program has kept the survey locked for {_LOCK_WAIT_S} s; close it and try again",
+}
 
 
 def prepare_folder(folder: Path) -> None:
@@ -24,6 +33,23 @@ def prepare_folder(folder: Path) -> None:
         raise SurveyError(f"{folder.absolute()}: the folder is read-only; save the results elsewhere")
 
 
+def _create_whole(path: Path) -> None:
+    """So that a kill cannot leave an empty file. Where there are no hard links, as on FAT, it is made in place."""
+    # SQLite would play a leftover journal into the new file, unless that is empty.
+    if any(os.path.lexists(f"{path}{suffix}") for suffix in ("", "-journal", "-wal")):
+        return
+    draft = path.absolute().with_name(f".{uuid.uuid4().hex}.partial")
+    try:
+        with closing(sqlite3.connect(draft, isolation_level=None)) as sql, sql:
+            sql.execute("PRAGMA journal_mode = MEMORY")
+            sql.execute("BEGIN")
+            create_tables(sql)
+        with suppress(OSError):  # unlike a rename, this spares a survey that another scout has just made
+            os.link(draft, path)
+    finally:
+        draft.unlink(missing_ok=True)
+
+
 class Database:
     """May pass between threads, but serves one at a time."""
 
@@ -34,6 +60,7 @@ class Database:
                 raise SurveyError(f"{path}: is a folder; name a file, such as {path / 'survey.gpkg'}")
             if writing:
                 prepare_folder(path.parent)
+                _create_whole(path)
             elif not path.exists():
                 raise SurveyError(f"{path}: no such survey")
             # Readers open it writable too, or SQLite could not roll back what a killed writer left half done.
@@ -50,10 +77,11 @@ class Database:
         try:
             yield
         except sqlite3.Error as error:
-            cause = "not an edgekit survey" if "not a database" in str(error) else error
+            cause = next((cause for words, cause in _CAUSES.items() if words in str(error)), error)
             raise SurveyError(f"{self.path}: {cause}") from error
         except OSError as error:
-            raise SurveyError(f"{error.filename or self.path}: {error.strerror}") from error
+            advice = f". {_INTACT}" if error.errno in (errno.ENOSPC, errno.EFBIG) else ""
+            raise SurveyError(f"{error.filename or self.path}: {error.strerror}{advice}") from error
 
     @contextmanager
     def transaction(self) -> Iterator[None]:
@@ -63,7 +91,9 @@ class Database:
 
     def _prepare(self, writing: bool) -> None:
         self.sql.row_factory = sqlite3.Row
-        self.sql.execute("PRAGMA synchronous = FULL")
+        # Under FULL, a power cut can bring back the deleted journal, which then undoes an acknowledged commit.
+        self.sql.execute("PRAGMA synchronous = EXTRA")
+        self.sql.execute("PRAGMA fullfsync = ON")  # on macOS, a plain sync stops at the drive's cache
         if writing and not self.sql.execute("PRAGMA page_count").fetchone()[0]:
             with self.transaction():
                 if not self._tables():  # unless another process has just made them

@@ -2,7 +2,7 @@
 
 import hashlib
 import json
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any
 
 
@@ -18,6 +18,12 @@ class Run:
     scale: str
     grades: list[dict[str, Any]] | None = None
     """The scale's limits, with which a plot's mean can be graded without the bundle."""
+
+    def with_tracking(self, tracking: bool) -> "Run":
+        """The same model and settings, with video that gives each organ once or else once a frame."""
+        settings = {key: value for key, value in self.settings.items() if key != "tracking"}
+        settings |= {"tracking": True} if tracking else {}
+        return replace(self, run_id=run_id_of(self.model_sha256, settings), settings=settings)
 
 
 JSON_KEYS = ("settings", "classes", "grades")

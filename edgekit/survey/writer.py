@@ -1,8 +1,9 @@
 """Writing one run into a survey."""
 
+import copy
 import json
 import sqlite3
-from collections.abc import Iterable, Mapping
+from collections.abc import Mapping
 from dataclasses import asdict, dataclass, fields
 from datetime import datetime, timezone
 from pathlib import Path
@@ -75,15 +76,25 @@ class SurveyWriter:
     def close(self) -> None:
         self._sql.close()
 
-    def begin_run(self, edgekit_version: str) -> int:
-        """Records the run unless it is there already, and returns how many others the survey holds."""
-        run_ids = {row["run_id"] for row in self._sql.execute("SELECT run_id FROM runs")}
-        if self._run.run_id not in run_ids:
+    def for_run(self, run: Run) -> "SurveyWriter":
+        """A writer of another run, within the same transactions."""
+        other = copy.copy(self)
+        other._run = run
+        return other
+
+    def run_ids(self) -> set[str]:
+        return {row["run_id"] for row in self._sql.execute("SELECT run_id FROM runs")}
+
+    def has_photos(self) -> bool:
+        return bool(self._inputs("AND kind = 'photo' LIMIT 1"))
+
+    def begin_run(self, edgekit_version: str) -> None:
+        """Records the run unless it is there already."""
+        if self._run.run_id not in self.run_ids():
             run = asdict(self._run)
             run |= {key: json.dumps(run[key], sort_keys=True) for key in JSON_KEYS}
             run |= {"edgekit_version": edgekit_version, "created_utc": utc_text(datetime.now(timezone.utc))}
             self._insert("runs", run)
-        return len(run_ids - {self._run.run_id})
 
     def add_track(self, track: Track) -> int:
         known = self._sql.execute("SELECT track_id FROM tracks WHERE sha256 = ?", (track.sha256,)).fetchone()
@@ -127,27 +138,33 @@ class SurveyWriter:
             (utc_text(capture.start_utc), capture.time_source, track_id, input_id),
         )
 
-    def add_frame(
-        self, input_id: int, frame: int, rows: Iterable[Observation], pictures: Mapping[str, EncodedPictures]
-    ) -> bool:
-        """Adds the rows of an input's next frame; False if it has them already. `pictures` is keyed by organ_id."""
-        advance = "UPDATE inputs SET frames_done = frames_done + 1 WHERE input_id = ? AND frames_done = ?"
-        if not self._sql.execute(advance, (input_id, frame)).rowcount:
+    def set_frames_done(self, input_id: int, frames: int) -> None:
+        self._sql.execute("UPDATE inputs SET frames_done = ? WHERE input_id = ?", (frames, input_id))
+
+    def add_row(self, input_id: int | None, row: Observation, pictures: EncodedPictures | None = None) -> bool:
+        """False if the run has that organ already."""
+        known = "SELECT 1 FROM observations WHERE run_id = ? AND organ_id = ?"
+        if self._sql.execute(known, (row.run_id, row.organ_id)).fetchall():
             return False
-        for row in rows:
-            fid = self.add_row(input_id, row)
-            if row.organ_id in pictures:
-                self._insert("pictures", {"fid": fid, **pictures[row.organ_id]._asdict()})
+        fid = self._insert("observations", {**to_columns(row), "input_id": input_id})
+        if pictures:
+            self._insert("pictures", {"fid": fid, **pictures._asdict()})
         return True
 
-    def add_row(self, input_id: int | None, row: Observation) -> int:
-        return self._insert("observations", {**to_columns(row), "input_id": input_id})
+    def checkpoints(self) -> dict[int, bytes]:
+        """Of the run's unfinished videos, by input_id."""
+        query = "SELECT input_id, state FROM checkpoints JOIN inputs USING (input_id) WHERE run_id = ?"
+        return dict(map(tuple, self._sql.execute(query, (self._run.run_id,))))
+
+    def set_checkpoint(self, input_id: int, state: bytes) -> None:
+        self._sql.execute("INSERT OR REPLACE INTO checkpoints (input_id, state) VALUES (?, ?)", (input_id, state))
 
     def has_rows(self, input_id: int) -> bool:
         return bool(self._sql.execute("SELECT 1 FROM observations WHERE input_id = ? LIMIT 1", (input_id,)).fetchall())
 
     def mark_complete(self, input_id: int) -> None:
         self._sql.execute("UPDATE inputs SET complete = 1 WHERE input_id = ? AND NOT complete", (input_id,))
+        self._sql.execute("DELETE FROM checkpoints WHERE input_id = ?", (input_id,))
 
     def set_failure(self, row: Observation, file: FailedFile) -> bool:
         """Adds a failed row, or brings its reason up to date. True if the row is new."""
@@ -174,18 +191,18 @@ class SurveyWriter:
 
     def frames(self, input_id: int) -> list[StoredFrame]:
         rows = self._sql.execute(
-            "SELECT frame, frame_time_s, time_utc, time_source, lat, lon, position_source "
-            "FROM observations WHERE input_id = ? GROUP BY frame",
+            f"SELECT frame, frame_time_s, {', '.join(Geotag._fields)} FROM observations "
+            "WHERE input_id = ? GROUP BY frame",
             (input_id,),
         )
         return [StoredFrame(frame, time_s, Geotag(parse_time(time), *rest)) for frame, time_s, time, *rest in rows]
 
     def set_geotag(self, input_id: int, frame: int, geotag: Geotag) -> int:
         """Returns the number of rows changed."""
+        columns = geotag._asdict() | {"geom": point(geotag.lat, geotag.lon), "time_utc": utc_text(geotag.time_utc)}
         return self._sql.execute(
-            "UPDATE observations SET geom = ?, time_utc = ?, time_source = ?, lat = ?, lon = ?, position_source = ? "
-            "WHERE input_id = ? AND frame = ?",
-            (point(geotag.lat, geotag.lon), utc_text(geotag.time_utc), *geotag[1:], input_id, frame),
+            f"UPDATE observations SET {', '.join(f'{name} = ?' for name in columns)} WHERE input_id = ? AND frame = ?",
+            (*columns.values(), input_id, frame),
         ).rowcount
 
     def _inputs(self, condition: str, *values: object) -> list[StoredInput]:

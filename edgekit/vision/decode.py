@@ -24,6 +24,8 @@ MAX_PHOTO_BYTES = 500_000_000
 _FORMATS = ("JPEG", "PNG", "TIFF", "WEBP", "BMP")
 _HEIC_BRANDS = (b"ftypheic", b"ftypheix", b"ftypmif1", b"ftypmsf1")
 _SINGLE_BAND_MODES = ("1", "L", "I", "F")
+_THERMAL_XMP = re.compile(rb'drone-dji:ImageSource(?:="|>)Infrared')
+_BLANK_CONTRAST = 8  # a flatter grey picture may be a colour photo of nothing
 _JPEG_DAMAGE = re.compile(r"premature end|bad \w+ code|instead of RST", re.IGNORECASE)
 _JPEG_LEFTOVERS = re.compile(r"(\d+) extraneous bytes before marker 0xd[0-79]")
 _JPEG_PADDING_BYTES = 16  # cameras pad a little; more left over means that the decoder lost its place
@@ -88,18 +90,29 @@ class PhotoFile:
     def exif(self) -> PIL.Image.Exif:
         return _exif(self.header)
 
-    def pixels(self) -> Image:
+    def pixels(self, *, halved: bool = False) -> Image:
+        """With `halved`, a JPEG comes at half its size, in a third of the time. Other photos come in full."""
         if self.header.format in ("JPEG", "MPO") and self.header.mode == "RGB":
             check_pixel_count(self._path, *self.header.size)
-            image = self._strict_jpeg()
+            image = self._strict_jpeg(2 if halved else 1)
             if image is not None:
                 return _upright(image, _orientation(self.header))
         return from_pillow(self.header, self._path)
 
-    def _strict_jpeg(self) -> Image | None:
+    def check_true_colour(self, image: Image) -> None:
+        """Refuses a thermal or grey picture that is stored in three bands. `image` is from `pixels`."""
+        segments = [content for _, content in getattr(self.header, "applist", [])]
+        if any(content.startswith(b"FLIR\0") or _THERMAL_XMP.search(content) for content in segments):
+            raise InputError(f"{self._path}: not a colour photo (it is a thermal image in false colours)")
+        sample = image[:: len(image) // 64 + 1, :: image.shape[1] // 64 + 1]
+        if sample.std() > _BLANK_CONTRAST and _is_grey(sample) and _is_grey(image):
+            raise InputError(f"{self._path}: not a colour photo (its three bands are the same: grey or thermal)")
+
+    def _strict_jpeg(self, shrink: int) -> Image | None:
         """None for a JPEG that is merely unusual. OpenCV and Pillow would paint a damaged one grey and say nothing."""
+        width, height = (-(-side // shrink) for side in self.header.size)
         try:
-            image: Image = simplejpeg.decode_jpeg(self._content, colorspace="BGR", strict=True)
+            image: Image = simplejpeg.decode_jpeg(self._content, "BGR", min_height=height, min_width=width, strict=True)
         except ValueError as error:
             leftovers = _JPEG_LEFTOVERS.search(str(error))
             if _JPEG_DAMAGE.search(str(error)) or (leftovers and int(leftovers[1]) > _JPEG_PADDING_BYTES):
@@ -117,6 +130,10 @@ def from_pillow(photo: PIL.Image.Image, name: object) -> Image:
         photo.load()  # before the orientation is read: loading a TIFF applies that tag and drops it
         colour = photo if photo.mode in ("RGB", "RGBA") else photo.convert("RGBA")
         return _upright(cv2.cvtColor(np.asarray(colour), cv2.COLOR_RGB2BGR), _orientation(photo))
+
+
+def _is_grey(image: Image) -> bool:
+    return np.array_equal(image[..., 0], image[..., 1]) and np.array_equal(image[..., 1], image[..., 2])
 
 
 @contextmanager

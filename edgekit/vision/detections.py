@@ -27,6 +27,14 @@ class Detections:
     def __len__(self) -> int:
         return len(self.scores)
 
+    def __add__(self, other: "Detections") -> "Detections":
+        boxes, scores = np.vstack([self.boxes, other.boxes]), np.hstack([self.scores, other.scores])
+        return Detections(boxes, scores, self.capped or other.capped)
+
+    def placed(self, scale: float, origin_xy: tuple[int, int] = (0, 0)) -> "Detections":
+        """From the pixels of a part or a reduced copy of the frame to the frame's own."""
+        return Detections(((self.boxes + origin_xy * 2) * scale).astype(np.float32), self.scores, self.capped)
+
 
 def decode_detections(centres: Array, edges: Array, window: Box, min_score: float) -> Detections:
     """`centres` is rows x columns of logits and `edges` rows x columns x 4; together they cover `window`."""
@@ -42,9 +50,9 @@ def decode_detections(centres: Array, edges: Array, window: Box, min_score: floa
     return without_doubles(Detections(boxes, scores.astype(np.float32)))
 
 
-def without_doubles(found: Detections) -> Detections:
-    """Keep the best of the boxes that show one organ, and at most MAX_ORGANS in all."""
+def without_doubles(found: Detections, limit: int = MAX_ORGANS) -> Detections:
+    """Keep the best of the boxes that show one organ, and at most `limit` in all."""
     xywh = np.hstack([found.boxes[:, :2], found.boxes[:, 2:] - found.boxes[:, :2]])
     kept = np.asarray(cv2.dnn.NMSBoxes(xywh.tolist(), found.scores.tolist(), 0, SAME_ORGAN_IOU), int).ravel()
-    best = kept[:MAX_ORGANS]
-    return Detections(found.boxes[best], found.scores[best], found.capped or len(kept) > MAX_ORGANS)
+    best = kept[:limit]
+    return Detections(found.boxes[best], found.scores[best], found.capped or len(kept) > limit)

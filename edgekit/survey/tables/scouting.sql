@@ -41,6 +41,11 @@ CREATE TABLE inputs (
 );
 CREATE INDEX inputs_by_path ON inputs (path);
 
+CREATE TABLE checkpoints (
+    input_id INTEGER PRIMARY KEY NOT NULL REFERENCES inputs (input_id),
+    state BLOB NOT NULL
+);
+
 CREATE TABLE copies (
     id INTEGER PRIMARY KEY NOT NULL,
     input_id INTEGER NOT NULL REFERENCES inputs (input_id),
