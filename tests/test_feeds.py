@@ -3,6 +3,7 @@ import shutil
 import socket
 import subprocess
 import time
+from contextlib import suppress
 from datetime import datetime, timedelta, timezone
 
 import pytest
@@ -60,7 +61,8 @@ class Receiver:
         os.close(self._far)
 
     def send(self, content):
-        os.write(self._near, content)
+        with suppress(BlockingIOError):  # a wire loses what nobody reads
+            os.write(self._near, content)
 
 
 @pytest.fixture

@@ -39,7 +39,7 @@ def read_dataflash(content: bytes) -> list[Fix]:
 
 
 def _records(content: bytes) -> Iterator[tuple[str, _Record]]:
-    """pymavlink knows the field types. Its own reader is not used, because on a damaged log it prints and can hang."""
+    """pymavlink knows the field types. Its own reader is not used, because it prints to stdout on a damaged log."""
     from pymavlink.DFReader import FORMAT_TO_STRUCT  # type: ignore[import-untyped]
 
     lengths = {_FORMAT_TYPE: _FORMAT.size}
