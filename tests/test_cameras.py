@@ -290,7 +290,7 @@ for source in json.load(sys.stdin):
         "videotestsrc num-buffers=3 ! video/x-raw,format=NV12,width=64,height=48 ! appsink": "(48, 64, 3) []",
         f'gst:{stream}"{PASSWORD}" ! rtph264depay ! avdec_h264': "(120, 160, 3) []",
         f"{stream}Kw9z ! rtph264depay ! avdec_h264": "refused the user name or password",
-        f"{stream}Kw9z!Vb7x ! avdec_h264": 'cannot build the pipeline: no element "***"',
+        "videotestsrc pattern=rtsp://scout:Kw9z/Vb7x@cam ! appsink": 'to "rtsp://scout:***@cam"',
         "csi://0": 'no element "nvarguscamerasrc"',
     }
     result = subprocess.run(

@@ -111,8 +111,8 @@ class Join:
             f"INSERT INTO {table}_map (theirs, ours, is_new) SELECT theirs, ifnull(ours, "
             f"(SELECT ifnull(max(seq), 0) FROM main.sqlite_sequence WHERE name = '{table}') + "
             "sum(ours ISNULL) OVER (ORDER BY theirs)), ours ISNULL FROM "
-            f"(SELECT {key} AS theirs, (SELECT min(id) FROM known WHERE identity = {identity.format('their_')}) AS ours "
-            f"FROM their_{table} r)"
+            f"(SELECT {key} AS theirs, (SELECT min(id) FROM known WHERE identity = {identity.format('their_')}) "
+            f"AS ours FROM their_{table} r)"
         )
         self.run(f"CREATE INDEX temp.{table}_map_ours ON {table}_map (ours)")
         self.run("DROP TABLE known")
