@@ -53,19 +53,21 @@ def read_sheet(path: Path, required: Sequence[str] = (), *, any_of: Sequence[str
 
     try:
         _check_size(path, path.stat().st_size)
-        for records in _workbook(path) if zipfile.is_zipfile(path) else _separated(path):
-            for _, cells in islice(records, _HEADER_WITHIN_LINES):
-                header = [column_name(cell) for cell in cells]
-                if fits(header) and (len(required) == 1 or sum(map(bool, header)) > 1):
-                    return _rows(path, header, records)
+        for fewest_columns in (2, 1):  # a lone word may be a title
+            for records in _workbook(path) if zipfile.is_zipfile(path) else _separated(path):
+                for _, cells in islice(records, _HEADER_WITHIN_LINES):
+                    header = [column_name(cell) for cell in cells]
+                    if fits(header) and sum(map(bool, header)) >= fewest_columns:
+                        return _rows(path, header, records)
     except UnicodeDecodeError as error:
         raise DatasetError(f"{path}: not UTF-8 text; save it as CSV UTF-8 or as .xlsx") from error
     except csv.Error as error:
         raise DatasetError(f"{path}: {error}") from error
     except OSError as error:
         raise DatasetError(f"{path}: {error.strerror}") from error
-    wanted = [*required, f"one of {', '.join(any_of)}"] if any_of else required
-    raise DatasetError(f"{path}: no header line with the columns {', '.join(wanted)}")
+    wanted = [f"the columns {', '.join(required)}"] if required else []
+    wanted += [f"one of the columns {', '.join(any_of)}"] if any_of else []
+    raise DatasetError(f"{path}: no header line with {' and '.join(wanted)}")
 
 
 def column_name(cell: str) -> str:
@@ -97,7 +99,7 @@ def _workbook(path: Path) -> Iterator[_Records]:
             warnings.simplefilter("ignore")  # about styles and extensions, which do not matter here
             sheets = openpyxl.load_workbook(content, read_only=True, data_only=True).worksheets
         for sheet in sheets:
-            sheet.reset_dimensions()  # type: ignore[attr-defined]  # some programs state them wrongly
+            sheet.reset_dimensions()  # some programs state them wrongly
             with warnings.catch_warnings():
                 warnings.simplefilter("ignore")
                 rows = [[_shown(cell.value, cell.number_format or "") for cell in row] for row in sheet.iter_rows()]

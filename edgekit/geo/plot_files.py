@@ -82,7 +82,7 @@ def _archive(path: Path) -> dict[str, Layer]:
 
 
 def _shapefile(parts: Mapping[str, str], read: Callable[[str], bytes]) -> Layer:
-    import shapefile
+    import shapefile  # type: ignore[import-untyped]
 
     if missing := [suffix for suffix in (".shp", ".dbf") if suffix not in parts]:
         raise ValueError(f"the Shapefile's {missing[0]} file is missing; keep all its files together")

@@ -113,5 +113,6 @@ def _user_comment(photo: PhotoFile | None) -> object:
 def _qr_texts(pixels: Image) -> set[str]:
     import zxingcpp
 
-    codes = zxingcpp.read_barcodes(cv2.cvtColor(pixels, cv2.COLOR_BGR2GRAY), formats=zxingcpp.BarcodeFormat.QRCode)
+    grey = cv2.cvtColor(pixels, cv2.COLOR_BGR2GRAY)
+    codes = zxingcpp.read_barcodes(grey, formats=zxingcpp.BarcodeFormats(zxingcpp.BarcodeFormat.QRCode))
     return {code.text.strip() for code in codes} - {""}

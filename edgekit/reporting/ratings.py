@@ -60,7 +60,10 @@ def read_ratings(
     ratings = []
     for row in rows:
         for name, its_unit in units.items():
-            who = " ".join(filter(None, (row.text(rater) if rater else None, wide and _rater_in(name)))) or "rater"
+            who = (
+                " ".join(filter(None, (row.text(rater) if rater else None, _rater_in(name) if wide else None)))
+                or "rater"
+            )
             value = _checked(row, name, its_unit, scores)
             plot_id = row.text(keys["plot"]) if "plot" in keys else None
             ratings.append(Rating(row.where, row.cells[key], plot_id, row.text("date"), who, its_unit, value))

@@ -1,11 +1,9 @@
 """One defensible number per plot and date."""
 
 import math
-import re
 from collections import Counter
 from collections.abc import Collection, Iterator
 from datetime import date, tzinfo
-from itertools import groupby
 from typing import Any
 
 import numpy as np
@@ -17,8 +15,8 @@ from edgekit.reporting.field_dates import UNDATED
 from edgekit.reporting.organs import Organs, Series, read_organs
 from edgekit.reporting.table_figures import Figures, count_rows, main_stresses, measure, unknown_reasons
 from edgekit.reporting.table_notes import HOW_TO_GET_PLOTS, table_notes, unassigned_notes
-from edgekit.reporting.table_rows import Level, PlotTable, TableRow
-from edgekit.scoring.aggregation import RULES, Rule, area_under_curve, means, shares
+from edgekit.reporting.table_rows import Level, PlotTable, TableRow, sort_and_add_curves, why_no_value
+from edgekit.scoring.aggregation import RULES, Rule, means, shares
 from edgekit.scoring.grouping import Groups, group_by
 from edgekit.scoring.scales import grade
 from edgekit.survey import Survey
@@ -99,7 +97,7 @@ def plot_table(
     for row in rows:
         if row.plot_id in layout:
             _, row.genotype, row.replicate = layout[row.plot_id]
-    _sort_and_add_curves(rows, organs.series)
+    sort_and_add_curves(rows, organs.series)
     return PlotTable(by, rows, organs.series, unassigned, used, table_notes(organs, rows, by) + notes)
 
 
@@ -181,7 +179,7 @@ def _rows(organs: Organs, by: Level, settings: list[dict[str, Any]], max_unknown
     for number, *values in zip(organs["series"][first].tolist(), *fields.values(), strict=True):
         row = TableRow(**dict(zip(fields, values, strict=True)), **settings[number])
         if row.severity_pct is None:
-            row.reason = "none of its plots has a value" if by == "genotype" else _why_no_value(row)
+            row.reason = "none of its plots has a value" if by == "genotype" else why_no_value(row)
         elif row.series.scale:
             row.grade = grade(row.series.scale, row.severity_pct)
         yield row
@@ -201,33 +199,3 @@ def _of_genotypes(organs: Organs, plots: Groups, of_plots: Figures) -> tuple[Gro
 def _known(values: Array) -> list[float | None]:
     """Rounding keeps a mean of exactly 5 from passing a grade's limit of 5."""
     return [None if math.isnan(value) else value for value in values.round(10).tolist()]
-
-
-def _why_no_value(row: TableRow) -> str:
-    causes = row.unknown_reasons | {"unfamiliar": row.unfamiliar}
-    if not row.measured:
-        causes |= {"failed": row.failed, "rejected": row.rejected}
-    listed = ", ".join(f"{count} {cause}" for cause, count in sorted(causes.items()) if count)
-    if not row.measured:
-        return f"nothing measured: {listed}"
-    kind = "unfamiliar" if row.unfamiliar > row.unknown else "unknown"
-    return f"mostly {kind}: {listed} of {row.measured + row.unknown}"
-
-
-def _sort_and_add_curves(rows: list[TableRow], series: list[Series]) -> None:
-    numbers = {id(each): number for number, each in enumerate(series)}
-
-    def unit(row: TableRow) -> tuple[int, str, str]:
-        name = "\0".join(each or "" for each in (row.source, row.plot_id or row.genotype, row.plant_id, row.root_id))
-        return numbers[id(row.series)], re.sub(r"\d+", lambda digits: digits[0].zfill(12), name), name
-
-    keyed = sorted(((unit(row), row.date or date.max, row) for row in rows), key=lambda each: each[:2])
-    rows[:] = [row for _, _, row in keyed]
-    for _, members in groupby(keyed, lambda each: each[0]):
-        dated = [(day.toordinal(), row) for _, day, row in members if row.date]
-        points = [(day, row.severity_pct) for day, row in dated if row.severity_pct is not None]
-        # A curve that lacks an end would be short, and would pass for resistance.
-        if len(points) > 1 and (points[0][0], points[-1][0]) == (dated[0][0], dated[-1][0]):
-            area = area_under_curve(points)
-            for _, row in dated:
-                row.audpc, row.audpc_days = area, points[-1][0] - points[0][0]

@@ -1,11 +1,13 @@
 """What a table holds."""
 
 import datetime
+import re
 from dataclasses import dataclass
+from itertools import groupby
 from typing import Literal
 
 from edgekit.reporting.organs import Series
-from edgekit.scoring.aggregation import Rule
+from edgekit.scoring.aggregation import Rule, area_under_curve
 
 Level = Literal["plot", "genotype", "plant", "root", "photo"]
 
@@ -63,3 +65,33 @@ class PlotTable:
     """Where the plots' IDs came from."""
     notes: list[str]
     """Sentences that belong beside the figures."""
+
+
+def why_no_value(row: TableRow) -> str:
+    causes = row.unknown_reasons | {"unfamiliar": row.unfamiliar}
+    if not row.measured:
+        causes |= {"failed": row.failed, "rejected": row.rejected}
+    listed = ", ".join(f"{count} {cause}" for cause, count in sorted(causes.items()) if count)
+    if not row.measured:
+        return f"nothing measured: {listed}"
+    kind = "unfamiliar" if row.unfamiliar > row.unknown else "unknown"
+    return f"mostly {kind}: {listed} of {row.measured + row.unknown}"
+
+
+def sort_and_add_curves(rows: list[TableRow], series: list[Series]) -> None:
+    numbers = {id(each): number for number, each in enumerate(series)}
+
+    def unit(row: TableRow) -> tuple[int, str, str]:
+        name = "\0".join(each or "" for each in (row.source, row.plot_id or row.genotype, row.plant_id, row.root_id))
+        return numbers[id(row.series)], re.sub(r"\d+", lambda digits: digits[0].zfill(12), name), name
+
+    keyed = sorted(((unit(row), row.date or datetime.date.max, row) for row in rows), key=lambda each: each[:2])
+    rows[:] = [row for _, _, row in keyed]
+    for _, members in groupby(keyed, lambda each: each[0]):
+        dated = [(day.toordinal(), row) for _, day, row in members if row.date]
+        points = [(day, row.severity_pct) for day, row in dated if row.severity_pct is not None]
+        # A curve that lacks an end would be short, and would pass for resistance.
+        if len(points) > 1 and (points[0][0], points[-1][0]) == (dated[0][0], dated[-1][0]):
+            area = area_under_curve(points)
+            for _, row in dated:
+                row.audpc, row.audpc_days = area, points[-1][0] - points[0][0]
