@@ -99,6 +99,7 @@ def test_a_serial_receiver_places_frames_and_is_found_again_after_unplugging(rec
         assert_placed(feed.geotag(between_two_fixes(feed, lambda second: receiver.send(epoch(second)))))
         receiver.unplug()
         until(lambda: feed.status().error)
+        time.sleep(0.05)  # past the moment of the last fix
         unplugged_s = time.monotonic()
         assert (feed.status().state, feed.is_settled(unplugged_s)) == ("connecting", True)
         time.sleep(0.05)

@@ -118,19 +118,14 @@ class Feed:
             try:
                 with closing(self._openers[attempt % len(self._openers)]()) as link:
                     self._listen(link)
-            except TimeoutError as error:  # it has waited already
-                attempt += not self._is_heard
-                retry_s = FIRST_RETRY_S
-                self._note(error)
             except OSError as error:
-                retry_s = FIRST_RETRY_S if self._is_heard else min(2 * retry_s, LONGEST_RETRY_S)
-                self._note(error)
-            finally:
-                with self._changed:
-                    self._is_heard = False
-                    self._history.interrupt()
-                    self._changed.notify_all()
+                has_waited = isinstance(error, TimeoutError)
+                attempt += has_waited and not self._is_heard
+                retry_s = FIRST_RETRY_S if has_waited or self._is_heard else min(2 * retry_s, LONGEST_RETRY_S)
+                self._lose(error)
             self._closed.wait(retry_s)
+        with self._changed:
+            self._history.interrupt()
 
     def _listen(self, link: Link) -> None:
         decoder = self._new_decoder(link.write)
@@ -147,9 +142,11 @@ class Feed:
             elif now_s - heard_s > self._silence_s:
                 raise TimeoutError(f"no position report for {self._silence_s:g} s")
 
-    def _note(self, error: OSError) -> None:
+    def _lose(self, error: OSError) -> None:
         if str(error) != self._error:
             log.warning("%s: %s. Rows get no position until it answers.", self.source, error)
         with self._changed:
-            self._error = str(error)
+            self._is_heard, self._error = False, str(error)
             self._reconnects += 1
+            self._history.interrupt()
+            self._changed.notify_all()
