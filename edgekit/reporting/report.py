@@ -61,7 +61,7 @@ def write_report(
         )
         entries = list_entries(organs, table, pool_dates)
         outlines = plot_outlines(opened)
-        data = {
+        data: dict[str, object] = {
             "title": storable(title or opened.path.stem),
             "note": note and storable(note),
             "survey": storable(opened.path.name),

@@ -13,7 +13,9 @@ from edgekit.reporting.field_dates import UNDATED
 from edgekit.reporting.organs import Organs
 from edgekit.reporting.table_rows import PlotTable, TableRow
 from edgekit.scoring.grouping import group_by
+from edgekit.survey import Survey
 
+_PAGE_ROWS = 20_000
 _FIGURES = ("severity_pct", "severity_low", "severity_high", "incidence_pct", "audpc")
 _AS_THEY_ARE = ("genotype", "replicate", "grade", "main_stress", "reason", "audpc_days", "unknown_reasons")
 _COUNTS = ("measured", "unfamiliar", "unknown", "failed", "rejected")
@@ -88,6 +90,17 @@ def _entry(row: TableRow, series: int, folder: str) -> Entry:
     values = {key: getattr(row, key) for key in (*_AS_THEY_ARE, *_COUNTS)}
     values |= {key: shortened(getattr(row, key)) for key in _FIGURES}
     return Entry(series, row.source.removeprefix(folder) if row.source else row.plot_id, row.date, **values)
+
+
+def read_numbers(survey: Survey, table: str, *columns: str) -> dict[str, Array]:
+    """With `fid`, in its order, and NaN for null. Page by page, so that a scout can commit meanwhile."""
+    names, pages = ("fid", *columns), [np.zeros((0, 1 + len(columns)))]
+    query = f"SELECT {', '.join(names)} FROM {table} WHERE fid > ? ORDER BY fid LIMIT {_PAGE_ROWS}"
+    last_fid = 0
+    while rows := survey.query(query, (last_fid,)):
+        pages.append(np.array(list(map(tuple, rows)), float))
+        last_fid = rows[-1]["fid"]
+    return dict(zip(names, np.concatenate(pages).T, strict=True))
 
 
 def shortened(value: float | None) -> float | None:

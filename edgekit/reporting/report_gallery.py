@@ -9,9 +9,8 @@ import numpy as np
 from edgekit.records import Array
 from edgekit.reporting.organs import Organs
 from edgekit.reporting.portraits import portrait
-from edgekit.reporting.report_entries import Entries, shortened
+from edgekit.reporting.report_entries import Entries, read_numbers, shortened
 from edgekit.survey import Survey
-from edgekit.survey.columns import ColumnReader
 from edgekit.survey.pictures import EncodedPictures
 
 MAX_PER_ENTRY = 100
@@ -23,7 +22,7 @@ _FETCHED_AT_ONCE = 250
 
 def choose_gallery(survey: Survey, organs: Organs, entries: Entries, room_bytes: int) -> dict[int, list[msgspec.Raw]]:
     """By entry: all its measured organs if they fit, or else some at even steps through its severities."""
-    pictured = ColumnReader(survey, {"fid": "fid"}, {}).read_in_pages("pictures", "pictures", "fid")["fid"]
+    pictured = read_numbers(survey, "pictures")["fid"]
     rows = np.flatnonzero(organs.having("status", "measured") & np.isin(organs["fid"], pictured))
     if not len(rows):
         return {}

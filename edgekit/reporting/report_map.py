@@ -6,10 +6,9 @@ from typing import Any
 import numpy as np
 
 from edgekit.records import Array
-from edgekit.reporting.report_entries import Entries, shortened
+from edgekit.reporting.report_entries import Entries, read_numbers, shortened
 from edgekit.scoring.grouping import group_by
 from edgekit.survey import Survey
-from edgekit.survey.columns import ColumnReader
 
 _DIGITS = 7  # about a centimetre
 _FINEST_DEG = 2e-7
@@ -36,8 +35,7 @@ def plot_outlines(survey: Survey) -> list[tuple[str, Any]]:
 
 def track_lines(survey: Survey) -> list[tuple[int, Any]]:
     """Each stretch of unbroken reception: its track, and its line."""
-    columns = {key: key for key in ("track_id", "segment", "lon", "lat")}
-    fixes = ColumnReader(survey, columns, {}).read_in_pages("track", "track", "fid")
+    fixes = read_numbers(survey, "track", "track_id", "segment", "lon", "lat")
     stretch = group_by(fixes["track_id"].astype(int), fixes["segment"].astype(int)).of_row
     order = np.argsort(stretch, kind="stable")
     stretches = [each for each in np.split(order, np.flatnonzero(np.diff(stretch[order])) + 1) if len(each) > 1]

@@ -7,16 +7,15 @@ from typing import Any
 
 import numpy as np
 
-from edgekit.geo.plot_finder import WHY_UNASSIGNED
+from edgekit.geo.plot_names import WHY_UNASSIGNED
 from edgekit.records import Array
 from edgekit.reporting.field_dates import UNDATED
 from edgekit.reporting.organs import Organs, Series
-from edgekit.reporting.report_entries import Entries
+from edgekit.reporting.report_entries import Entries, read_numbers
 from edgekit.reporting.report_map import Spots
 from edgekit.reporting.table_rows import PlotTable
 from edgekit.scoring.aggregation import RULES
 from edgekit.survey import Survey
-from edgekit.survey.columns import ColumnReader
 
 _MAX_SPOTS, _LEAST_SPOTS_IN_VIEW, _MAX_SPOTS_IN_VIEW = 20_000, 200, 3000
 _MAX_FAILURES_LISTED = 200
@@ -60,8 +59,7 @@ class _Views:
         self._organs, self._entries, self._by_plot = organs, entries, by_plot
         self._status = {each: organs.having("status", each) for each in ("measured", "unknown", "failed", "rejected")}
         self._day = entries.days[entries.of_organ]
-        columns = {key: key for key in ("fid", "lat", "lon", "capped")}
-        stored = ColumnReader(survey, columns, {}).read_in_pages("observations", "observations", "fid")
+        stored = read_numbers(survey, "observations", "lat", "lon", "capped")
         own = np.searchsorted(stored["fid"], organs["fid"]).clip(max=len(stored["fid"]) - 1)
         self._capped = stored["capped"][own] > 0
         places = np.column_stack([stored["lat"][own], stored["lon"][own]])

@@ -18,7 +18,7 @@ def labelme_file(
     photo_name: str, size: Size, organs: Sequence[tuple[Box, Mask]], model: str, embedded: bytes | None = None
 ) -> bytes:
     """`organs` has each one's window and mask, and later ones lie on top. `embedded` is shown in place of the photo."""
-    shapes = [
+    shapes: list[dict[str, object]] = [
         {
             "label": label,
             "points": points,
@@ -31,8 +31,8 @@ def labelme_file(
         for label, part in _parts(mask).items()
         for points in _polygons(part, window, size)
     ]
-    file = {"version": "5.5.0", "flags": {}, "shapes": shapes, "imagePath": photo_name, "imageData": embedded}
-    return msgspec.json.encode(file | {"imageHeight": size[1], "imageWidth": size[0]})
+    photo = {"imagePath": photo_name, "imageData": embedded, "imageHeight": size[1], "imageWidth": size[0]}
+    return msgspec.json.encode({"version": "5.5.0", "flags": {}, "shapes": shapes, **photo})
 
 
 def _parts(mask: Mask) -> dict[str, Mask]:

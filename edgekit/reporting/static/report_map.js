@@ -51,7 +51,9 @@ function drawMap() {
   }
   features.forEach(([layer, value]) => layer.setStyle(paint(value)));
   const line = L.polyline(tracks.map(([, places]) => places), { color: TRACK_COLOUR, weight: tracks.length > 20 || shapes.size > 1000 ? 1 : 2, interactive: false });
-  const layers = features.map(([layer]) => layer), bounds = layers.length ? L.featureGroup(layers).getBounds() : line.getBounds();
+  // One stray position, or the drive to the field, must not shrink the plots to a speck.
+  const layers = features.map(([layer]) => layer), framed = shapes.size ? [...shapes.values()].flat() : layers;
+  const bounds = framed.length ? L.featureGroup(framed).getBounds() : line.getBounds();
   drawn?.remove();
   map.invalidateSize().fitBounds(bounds.extend(bounds.getCenter().toBounds(2)), { padding: [28, 28], animate: false });
   drawn = L.layerGroup([...layers, line]).addTo(map);
