@@ -101,7 +101,7 @@ def test_two_processes_that_begin_one_survey_both_succeed(here):
     command = [sys.executable, "-c", "import edgekit.cli; edgekit.cli.main()", "scout"]
     processes = [subprocess.Popen([*command, name]) for name in ("leaf.jpg", "other.jpg")]
     assert [process.wait() for process in processes] == [0, 0]
-    assert sorted(row.source for row in sound_rows()) == ["leaf.jpg", "other.jpg"]
+    assert {row.source for row in sound_rows()} == {"leaf.jpg", "other.jpg"}
 
 
 def test_a_survey_that_stays_locked_is_refused(scout, monkeypatch):

@@ -9,13 +9,16 @@ from datetime import datetime, timezone
 from pathlib import Path
 from typing import Any, NamedTuple
 
+from edgekit.geo.fix import Fix, Position
 from edgekit.geo.geotag import Capture, Geotag
-from edgekit.geo.track import Fix, Position, Track
+from edgekit.geo.track import Track
 from edgekit.records import Observation, utc_text
 from edgekit.survey.database import Database
 from edgekit.survey.pictures import EncodedPictures
 from edgekit.survey.runs import JSON_KEYS, Run
 from edgekit.survey.values import parse_time, point, storable, to_columns
+
+_FIX_KEYS = ("altitude_m", "quality", "segment", "accuracy_m", "video_s")
 
 
 @dataclass(frozen=True, slots=True)
@@ -104,17 +107,19 @@ class SurveyWriter:
             "tracks", {"source": storable(track.source), "kind": track.kind, "sha256": track.sha256}
         )
         for fix in track.fixes:
-            place = {"geom": point(*fix.position), **fix.position._asdict(), "altitude_m": fix.altitude_m}
-            moment = {"track_id": track_id, "segment": fix.segment, "time_utc": utc_text(fix.time_utc)}
-            self._insert("track", {**place, **moment, "quality": fix.quality})
+            place = {"geom": point(*fix.position), **fix.position._asdict()}
+            moment = {"track_id": track_id, "time_utc": utc_text(fix.time_utc)}
+            self._insert("track", {**place, **moment, **{key: getattr(fix, key) for key in _FIX_KEYS}})
         return track_id
 
     def track(self, track_id: int) -> Track:
-        rows = self._sql.execute(
-            "SELECT lat, lon, time_utc, altitude_m, quality, segment FROM track WHERE track_id = ? ORDER BY fid",
-            (track_id,),
+        rows = self._sql.execute("SELECT * FROM track WHERE track_id = ? ORDER BY fid", (track_id,))
+        return Track(
+            [
+                Fix(Position(row["lat"], row["lon"]), parse_time(row["time_utc"]), **{k: row[k] for k in _FIX_KEYS})
+                for row in rows
+            ]
         )
-        return Track([Fix(Position(lat, lon), parse_time(time), *rest) for lat, lon, time, *rest in rows])
 
     def inputs(self) -> list[StoredInput]:
         return self._inputs("")

@@ -123,7 +123,9 @@ CREATE TABLE track (
     lat REAL NOT NULL,
     lon REAL NOT NULL,
     altitude_m REAL,
-    quality INTEGER
+    quality INTEGER,
+    accuracy_m REAL,
+    video_s REAL
 );
 
 INSERT INTO gpkg_contents (table_name, data_type, identifier, description, srs_id) VALUES
