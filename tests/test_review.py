@@ -205,3 +205,11 @@ def test_the_export_teaches_only_what_people_stood_by(tmp_path):
     with pytest.raises(DatasetError, match="not an empty folder"):
         export_reviewed(path, out)
     assert sorted(tmp_path.iterdir()) == [out, path]
+
+
+def test_masks_to_redraw_never_pass_for_ready_ones(survey, tmp_path):
+    with Corrections(survey) as corrections:
+        corrections.add(RUN, "0", "accepted", "Ana", severity_pct=40)
+    assert export_reviewed(survey, tmp_path / "out").ready == 0
+    with pytest.raises(DatasetError, match="no photos"):
+        read_dataset(tmp_path / "out")

@@ -80,6 +80,8 @@ def export_reviewed(survey: str | PathLike[str], folder: str | PathLike[str]) ->
         if not examples:
             raise SurveyError(f"{survey}: has no accepted organ with pictures; accept some with `edgekit review` first")
         _write_sheets(root, examples)
+        (root / "masks").mkdir(exist_ok=True)  # without it, training would take those to redraw for the labels
+        (root / "images").mkdir(exist_ok=True)
         origin = _ORIGIN.format(survey=Path(survey).name, models=" and ".join(sorted(models)))
         (root / "README.md").write_text(origin, encoding="utf-8", errors="backslashreplace")
         organ = json.dumps(organs.pop() if len(organs) == 1 else "organ", ensure_ascii=False)
