@@ -16,7 +16,7 @@ _COMMANDS = (
 
 class _Commands(click.Group):
     def list_commands(self, ctx: click.Context) -> list[str]:
-        return [name for name in _COMMANDS if __import__("importlib.util").util.find_spec(f"edgekit.cli.{name}")]
+        return list(_COMMANDS)
 
     def get_command(self, ctx: click.Context, cmd_name: str) -> click.Command | None:
         return getattr(import_module(f"edgekit.cli.{cmd_name}"), cmd_name) if cmd_name in _COMMANDS else None
