@@ -357,12 +357,11 @@ def test_a_folder_that_was_missing_loses_its_failed_row(scout, here):
 
 def test_a_clock_option_alone_moves_rows_along_the_stored_track(scout, here):
     clip = write_video(here / "clip.mp4", 2, created=START)
-    [before] = scout.stream(clip, gps=write_track(here / "track.nmea"))
+    track = write_track(here / "track.nmea")
+    scout.stream(clip, gps=track).finish()
     scout.stream(clip, clock=Clock(offset_s=3)).finish()
     assert_on_track(stored(), 3)
-    assert [(row.position_kind, row.accuracy_m) for row in stored()] == [
-        ("vehicle", pytest.approx(before.accuracy_m, abs=0.1))
-    ]
+    assert stored() == list(scout.stream(clip, "direct.gpkg", gps=track, clock=Clock(offset_s=3)))
 
 
 @pytest.mark.parametrize("limit", ["PHOTO_BYTES_AT_ONCE", "PHOTO_PIXELS_AT_ONCE"])

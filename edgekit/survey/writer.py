@@ -18,7 +18,7 @@ from edgekit.survey.pictures import EncodedPictures
 from edgekit.survey.runs import JSON_KEYS, Run
 from edgekit.survey.values import parse_time, point, storable, to_columns
 
-_FIX_KEYS = ("altitude_m", "quality", "segment", "accuracy_m", "video_s")
+_FIX_KEYS = ("altitude_m", "quality", "segment", "accuracy_m", "speed_m_s", "video_s")
 
 
 @dataclass(frozen=True, slots=True)

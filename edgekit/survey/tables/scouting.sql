@@ -125,6 +125,7 @@ CREATE TABLE track (
     altitude_m REAL,
     quality INTEGER,
     accuracy_m REAL,
+    speed_m_s REAL,
     video_s REAL
 );
 
