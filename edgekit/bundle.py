@@ -14,7 +14,7 @@ import numpy as np
 
 from edgekit.errors import BundleError
 from edgekit.files import write_atomically
-from edgekit.manifest import FORMAT_VERSION, NETWORKS, Manifest, Network, Precision
+from edgekit.manifest import FORMAT_VERSION, Manifest, Network, Precision
 from edgekit.records import Array
 
 MAX_UNPACKED_BYTES = 2 << 30
@@ -70,7 +70,7 @@ class Bundle:
                 raise BundleError(f"{path}: not an edgekit bundle, or cut short")
             archive = path.read_bytes()
             bundle = cls(path, hashlib.sha256(archive).hexdigest(), _read_manifest(path, archive), archive)
-        for name in {*bundle.manifest.sha256, *(graph_file(network, "float") for network in NETWORKS)}:
+        for name in {*bundle.manifest.sha256, *(graph_file(network, "float") for network in bundle.manifest.networks)}:
             if hashlib.sha256(bundle.read(name)).hexdigest() != bundle.manifest.sha256.get(name):
                 raise BundleError(f"{path}: damaged bundle ({name} does not match its checksum)")
         return bundle
@@ -87,6 +87,8 @@ class Bundle:
             return zipfile.ZipFile(io.BytesIO(self._archive)).read(name)
 
     def graph(self, network: Network, precision: Precision) -> bytes:
+        if network not in self.manifest.networks:
+            raise BundleError(f"{self.path}: has no {network}, only {', '.join(self.manifest.networks)}")
         if not self.has(network, precision):
             raise BundleError(f"{self.path}: has no {precision} {network}, because it lost too much accuracy at export")
         return self.read(graph_file(network, precision))

@@ -4,10 +4,17 @@ from typing import Annotated, Literal
 
 from msgspec import Meta, Struct
 
-FORMAT_VERSION = 1
+from edgekit.records import SeverityMethod
 
-Network = Literal["finder", "assessor"]
+FORMAT_VERSION = 2
+"""The newest. Only the papers' bundles need it; all others are written as format 1, which older releases open."""
+
+Preset = Literal["xplnet", "unet"]
+Network = Literal["finder", "assessor", Preset]
 NETWORKS: tuple[Network, ...] = ("finder", "assessor")
+"""The fast networks."""
+EXPLAINED: tuple[Network, ...] = ("assessor", "xplnet")
+"""The networks whose first layer's maps are an output too."""
 Precision = Literal["int8", "float"]
 PrecisionChoice = Literal["auto", Precision]
 Pixels = Annotated[int, Meta(ge=32, le=2048, multiple_of=32)]
@@ -67,6 +74,15 @@ class AssessorSpec(Struct, frozen=True):
     """Divides the class logits, so that a confidence is the chance of being right."""
 
 
+class XplnetSpec(Struct, frozen=True):
+    size_px: Pixels
+    threshold: float
+    """The stress activation threshold: one for all maps of the first layer."""
+    full_scale: Annotated[float, Meta(gt=0)]
+    """The level of the explanation map that counts as white."""
+    top_k: Annotated[int, Meta(ge=1)] = 3
+
+
 class Card(Struct, frozen=True, forbid_unknown_fields=True):
     """What a user must know before trusting the model."""
 
@@ -84,17 +100,20 @@ class Architecture(Struct, frozen=True):
 
 
 class Manifest(Struct, frozen=True, kw_only=True):
-    format_version: int = FORMAT_VERSION
+    format_version: int = 1
     name: str
     description: str
     organ: str
-    classes: Annotated[tuple[str, ...], Meta(min_length=1)]
+    classes: tuple[str, ...]
     healthy_class: str | None
     other_class: str | None
     scale: Scale
     architecture: Architecture
     finder: FinderSpec
     assessor: AssessorSpec
+    preset: Preset | None = None
+    xplnet: XplnetSpec | None = None
+    severity_method: SeverityMethod = "lesion_area"
     credits: tuple[str, ...] = ()
     card: Card = Card()
     validation: dict[str, dict[str, float | None]] = {}
@@ -103,6 +122,23 @@ class Manifest(Struct, frozen=True, kw_only=True):
     """Of every other file in the bundle."""
 
     def __post_init__(self) -> None:
+        if (self.preset == "xplnet") != (self.xplnet is not None):
+            raise ValueError("the xplnet preset and its settings go together")
+        if (self.preset == "unet") == bool(self.classes):
+            raise ValueError("every model but a UNet needs classes, and a UNet has none")
         explanation = self.assessor.explanation
-        if [len(row) for row in explanation.gains] != [len(explanation.thresholds)] * len(self.classes):
+        # The assessor that outlines leaves for xPLNet has classes of its own.
+        classes = len(explanation.gains if self.xplnet else self.classes)
+        if [len(row) for row in explanation.gains] != [len(explanation.thresholds)] * classes:
             raise ValueError("the explanation needs one gain per class and threshold")
+
+    @property
+    def networks(self) -> tuple[Network, ...]:
+        """All that the bundle holds."""
+        if self.preset == "unet":
+            return ("unet",)
+        return (*NETWORKS, "xplnet") if self.xplnet else NETWORKS
+
+    def crop_px(self, network: Network) -> int:
+        """The side of the square that any network but the finder takes."""
+        return self.xplnet.size_px if self.xplnet and network == "xplnet" else self.assessor.size_px

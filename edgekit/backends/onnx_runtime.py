@@ -2,10 +2,12 @@
 
 import onnxruntime
 
-from edgekit.backends.host import HostBackend, HostNetwork
+from edgekit.backends.host import HostNetwork
+from edgekit.backends.interface import Backend
+from edgekit.backends.papers import host_backend
 from edgekit.bundle import Bundle
 from edgekit.errors import BundleError
-from edgekit.manifest import Network, PrecisionChoice
+from edgekit.manifest import EXPLAINED, Network, PrecisionChoice
 from edgekit.vision.steps import Steps
 
 
@@ -29,7 +31,7 @@ def float_network(stored: bytes, network: Network) -> HostNetwork:
     from edgekit.graphs.weights import float_graph
 
     model = float_graph(stored)
-    if network == "assessor":
+    if network in EXPLAINED:
         model = with_features(model, first_layer(model).output)
     return onnx_network(model.SerializeToString(), "float")
 
@@ -44,6 +46,8 @@ def bundle_network(bundle: Bundle, network: Network, precision: PrecisionChoice)
         raise BundleError(f"{bundle.path}: cannot load its {network} ({error})") from error
 
 
-def cpu_backend(bundle: Bundle, precision: PrecisionChoice = "auto") -> HostBackend:
-    finder, assessor = bundle_network(bundle, "finder", precision), bundle_network(bundle, "assessor", precision)
-    return HostBackend(finder, assessor, bundle.manifest.assessor)
+def cpu_backend(bundle: Bundle, precision: PrecisionChoice = "auto") -> Backend:
+    manifest = bundle.manifest
+    return host_backend(
+        manifest, {network: bundle_network(bundle, network, precision) for network in manifest.networks}
+    )

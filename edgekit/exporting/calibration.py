@@ -1,6 +1,6 @@
 """What export measures on real photos: INT8 ranges, and the thresholds of the finder and the lesion mask."""
 
-from collections.abc import Sequence
+from collections.abc import Collection, Sequence
 
 import numpy as np
 from onnx import ModelProto
@@ -28,7 +28,8 @@ _SCORES = np.arange(0.3, 0.61, 0.02)
 _LESION_THRESHOLDS = np.arange(-1.5, 1.51, 0.125)
 
 
-def measure_ranges(model: ModelProto, inputs: Sequence[Image]) -> Ranges:
+def measure_ranges(model: ModelProto, inputs: Sequence[Image], unclipped: Collection[str] = ()) -> Ranges:
+    """The tensors named in `unclipped` keep their outliers."""
     names = list(dict.fromkeys([first_convolution(model).input[0], *quantized_tensors(model)]))
     probe = onnx_network(with_outputs(model, names).SerializeToString(), "probe")
     heads = {node.input[0] for node in model.graph.node if node.output[0] in _HEADS}
@@ -39,6 +40,8 @@ def measure_ranges(model: ModelProto, inputs: Sequence[Image]) -> Ranges:
             if name in heads:
                 # In an answer, the rare extremes are the very peaks and spots that are sought.
                 drawn[name].append(np.array([tensor.min(), tensor.max()]).clip(-LOGIT_LIMIT, LOGIT_LIMIT))
+            elif name in unclipped:
+                drawn[name].append(np.array([tensor.min(), tensor.max()]))
             else:
                 drawn[name].append(tensor.ravel()[rng.integers(tensor.size, size=_VALUES_PER_TENSOR // len(inputs))])
     limits = {

@@ -17,7 +17,7 @@ class Variant(msgspec.Struct, frozen=True):
     finder_ms: float | None = None
     """One 16:9 frame at the close look's size, on one core. TensorRT's graphs are timed by `edgekit build`."""
     assessor_ms: float | None = None
-    """One organ, on one core."""
+    """One organ through every other network, on one core."""
 
 
 class Report(msgspec.Struct, frozen=True, kw_only=True):

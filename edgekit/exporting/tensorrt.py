@@ -6,7 +6,12 @@ from math import ceil
 from edgekit.backends.host import HostNetwork
 from edgekit.backends.tensorrt.emulation import emulated_network
 from edgekit.bundle import Calibration
-from edgekit.exporting.verification import Quantizer
+from edgekit.evaluation.accuracy import Accuracy
+from edgekit.exporting.report import Variant
+from edgekit.exporting.scoring import Scorer
+from edgekit.exporting.verification import Quantizer, choose_int8, losses
+from edgekit.graphs.tensorrt import DERIVATION, Verdict
+from edgekit.manifest import Network
 
 _FP16_SHARES = (1 / 8, 1 / 2)
 
@@ -30,3 +35,18 @@ class TensorRtRepairer:
         ranked = self._cpu.by_sensitivity()
         choices = (tuple(ranked[: ceil(share * len(ranked))]) for share in _FP16_SHARES)
         return next((layers for layers in choices if passes(self.int8(layers))), None)
+
+
+def verify_tensorrt(
+    target: str, quantizers: dict[Network, Quantizer], score: Scorer, truth: Accuracy, notes: list[str]
+) -> tuple[Verdict, list[Variant]]:
+    repairers = {network: TensorRtRepairer(each) for network, each in quantizers.items()}
+    fp16 = {network: each.fp16() for network, each in repairers.items()}
+    int8 = {network: each.int8() for network, each in repairers.items()}
+    variants = [Variant("tensorrt-fp16", score(fp16))]
+    found = [f"In FP16, {loss}." for loss in losses(truth, variants[0].accuracy)]
+    float_layers, _, as_int8 = choose_int8(repairers, int8, fp16, score, truth, found)
+    if as_int8:
+        variants.append(Variant("tensorrt-int8", as_int8))
+    notes += [f"TensorRT: {note}" for note in found]
+    return Verdict(target, DERIVATION, float_layers), variants

@@ -2,6 +2,7 @@
 
 import logging
 import warnings
+from dataclasses import dataclass
 
 import onnx
 import torch
@@ -9,10 +10,15 @@ from onnxscript import optimizer
 from torch import Tensor, nn
 
 from edgekit.backends.host import HostNetwork
+from edgekit.backends.onnx_runtime import float_network
 from edgekit.errors import ExportError
 from edgekit.graphs.editing import INPUT
-from edgekit.graphs.weights import store_in_half
-from edgekit.training.networks import Assessor, Finder
+from edgekit.graphs.first_layer import first_layer
+from edgekit.graphs.weights import float_graph, store_in_half
+from edgekit.manifest import EXPLAINED, Network
+from edgekit.training.paper_networks import Xplnet
+from edgekit.training.recipe import XplnetPreset
+from edgekit.training.runs import Net, Run
 from edgekit.training.validation import as_host_network
 
 OPSET = 19
@@ -20,8 +26,28 @@ OPSET = 19
 _IR_VERSION = 9
 
 
-def to_stored_graph(module: Finder | Assessor) -> bytes:
-    example = torch.zeros(1, 64, 96, 3, dtype=torch.uint8)
+@dataclass(frozen=True)
+class Traced:
+    module: Net
+    stored: bytes
+    model: onnx.ModelProto
+    """From `float_graph`."""
+    float_network: HostNetwork
+    pytorch_network: HostNetwork
+    """The yardstick for every graph."""
+
+
+def trace(run: Run, network: Network) -> Traced:
+    module, preset = run.best(network), run.plan.recipe.preset
+    # xPLNet's dense layers take one size only.
+    stored = to_stored_graph(module, (preset.size_px,) * 2 if isinstance(preset, XplnetPreset) else (64, 96))
+    model = float_graph(stored)
+    yardstick = _WithFeatures(module, len(first_layer(model).kernel)) if network in EXPLAINED else module
+    return Traced(module, stored, model, float_network(stored, network), as_host_network(yardstick))
+
+
+def to_stored_graph(module: Net, size_hw: tuple[int, int]) -> bytes:
+    example = torch.zeros(1, *size_hw, 3, dtype=torch.uint8)
     for name in ("torch.onnx", "onnxscript"):
         logging.getLogger(name).setLevel(logging.ERROR)
     try:
@@ -68,15 +94,13 @@ def _for_any_size(model: onnx.ModelProto) -> onnx.ModelProto:
     return model
 
 
-class _Unexplained(nn.Module):
-    def __init__(self, assessor: nn.Module, maps: int) -> None:
+class _WithFeatures(nn.Module):
+    def __init__(self, module: nn.Module, maps: int) -> None:
         super().__init__()
-        self.assessor, self.maps = assessor, maps
+        self.module, self.maps = module, maps
 
     def forward(self, levels: Tensor) -> tuple[Tensor, ...]:
-        return *self.assessor(levels), torch.zeros(len(levels), 1, 1, self.maps)
-
-
-def pytorch_assessor(assessor: nn.Module, maps: int) -> HostNetwork:
-    """The yardstick for masks and classes. Its explanation is blank, as that has a reference of its own."""
-    return as_host_network(_Unexplained(assessor, maps))
+        if isinstance(self.module, Xplnet):
+            return *self.module(levels), self.module.first_maps(levels).permute(0, 2, 3, 1)
+        # The assessor's explanation is left blank, as it has a reference of its own and decides no figure.
+        return *self.module(levels), torch.zeros(len(levels), 1, 1, self.maps)

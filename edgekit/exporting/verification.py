@@ -1,17 +1,20 @@
 """Holding every graph to PyTorch on validation data, and repairing an INT8 graph that falls short."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
+from typing import Protocol
 
 import numpy as np
 from onnx import ModelProto
 
 from edgekit.backends.host import HostNetwork
 from edgekit.backends.onnx_runtime import onnx_network
+from edgekit.backends.papers import Networks
 from edgekit.bundle import Calibration
 from edgekit.evaluation.accuracy import Accuracy
+from edgekit.exporting.scoring import Scorer
 from edgekit.graphs.quantize import quantizable_layers, quantize_for_cpu
-from edgekit.manifest import Network
+from edgekit.manifest import EXPLAINED, Network
 from edgekit.records import Image
 
 FIGURES = ("accuracy", "severity_ccc", "mean_iou", "box_ap50")
@@ -56,7 +59,7 @@ class Quantizer:
 
     def graph(self, float_layers: Sequence[str] = ()) -> bytes:
         calibration = Calibration(self.calibration.ranges, tuple(float_layers))
-        return quantize_for_cpu(self.model, calibration, features=self.network == "assessor").SerializeToString()
+        return quantize_for_cpu(self.model, calibration, features=self.network in EXPLAINED).SerializeToString()
 
     def by_sensitivity(self) -> list[str]:
         """Layers by the error that each causes when it alone is INT8, worst first."""
@@ -79,3 +82,41 @@ class Quantizer:
             if passes(onnx_network(self.graph(float_layers), "int8")):
                 return float_layers
         return None
+
+
+class Repairer(Protocol):
+    def repair(self, passes: Callable[[HostNetwork], bool]) -> tuple[str, ...] | None: ...
+
+
+def choose_int8(
+    repairers: Mapping[Network, Repairer],
+    chosen: Networks,
+    floats: Networks,
+    score: Scorer,
+    truth: Accuracy,
+    notes: list[str],
+) -> tuple[dict[Network, tuple[str, ...] | None], Networks, Accuracy | None]:
+    """Each network's float layers (None: no INT8 graph), those that will scout, and their accuracy if any is INT8."""
+    accuracy = score(chosen)
+    if not (lost := losses(truth, accuracy)):
+        return dict.fromkeys(repairers, ()), chosen, accuracy
+    notes.append(f"With every layer in INT8, {'; '.join(lost)}.")
+
+    chosen, passed = dict(floats), []
+    float_layers: dict[Network, tuple[str, ...] | None] = {}
+    # The assessor before the finder: it takes most of a frame's time.
+    for network in sorted(repairers):
+
+        def passes(candidate: HostNetwork, network: Network = network) -> bool:
+            accuracy = score(chosen | {network: candidate})
+            if good := not losses(truth, accuracy):
+                chosen[network] = candidate
+                passed.append(accuracy)
+            return good
+
+        layers = float_layers[network] = repairers[network].repair(passes)
+        if layers is None:
+            notes.append(f"The {network} could not be repaired, so it runs in float.")
+        elif layers:
+            notes.append(f"The {network} was repaired by leaving {len(layers)} layers in float.")
+    return float_layers, chosen, passed[-1] if passed else None

@@ -14,6 +14,8 @@ from edgekit.vision.steps import Steps
 CPU_KERNEL_LIMIT = 64
 """x86 without VNNI adds pairs of products in 16 bits. Within this limit they cannot saturate, so all CPUs agree."""
 _LEVELS_NCHW = "levels:nchw"
+_MOVES = ("Resize", "MaxPool", "DepthToSpace")
+"""With the same steps on both sides, these only move bytes."""
 
 
 def quantizable_layers(model: ModelProto) -> list[NodeProto]:
@@ -42,9 +44,10 @@ def quantized_tensors(model: ModelProto, float_layers: tuple[str, ...] = ()) -> 
             tensors |= {layer.input[0], after_relu(layer.output[0])}
     weights = constants(model.graph)
     for node in model.graph.node:
-        joins = node.op_type == "Add" and not weights.keys() & node.input
-        if (joins or node.op_type == "Resize") and tensors.intersection(node.input):
-            tensors |= {*node.input[: 1 + joins], after_relu(node.output[0])}
+        adds = node.op_type == "Add" and not weights.keys() & node.input
+        joins = adds or (node.op_type == "Concat" and set(node.input) <= tensors)
+        if (joins or node.op_type in _MOVES) and tensors.intersection(node.input):
+            tensors |= {*(node.input if joins else node.input[:1]), after_relu(node.output[0])}
     return [name for node in model.graph.node for name in node.output if name in tensors]
 
 
@@ -65,7 +68,7 @@ def quantize_for_cpu(
     tensors = quantized_tensors(model, calibration.float_layers)
     steps = {name: Steps.covering(*calibration.ranges[name]) for name in tensors}
     for node in graph.node:
-        if node.op_type == "Resize" and node.input[0] in steps and node.output[0] in steps:
+        if node.op_type in _MOVES and node.input[0] in steps and node.output[0] in steps:
             steps[node.output[0]] = steps[node.input[0]]
 
     nodes, restored = [], {}

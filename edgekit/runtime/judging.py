@@ -11,6 +11,7 @@ from edgekit.scoring.scales import grade
 from edgekit.stopwatch import Stopwatch
 from edgekit.vision.crops import organ_window
 from edgekit.vision.detections import Detections
+from edgekit.vision.explanation import severity_index
 from edgekit.vision.lesions import lesion_layout
 from edgekit.vision.quality import brightness, is_mostly_beyond, sharpness
 
@@ -80,6 +81,9 @@ def _verdict(
     if reason := _view_fault(spec.limits, size_wh, window, seen, crispness):
         return Declined(_whole_pixels(box), reason) if score else None
     known = spec.limits.min_familiarity is None or familiarity(seen.class_logits) >= spec.limits.min_familiarity
+    labelled = known and bool(manifest.classes)
+    if manifest.severity_method == "explanation":
+        severity = severity_index(seen.explanation, seen.mask)
     odds = np.exp((seen.class_logits - seen.class_logits.max()) / spec.temperature)
     left, top, right, bottom = window
     lesions = lesion_layout(seen.mask, window)
@@ -87,10 +91,11 @@ def _verdict(
         box_xyxy=_whole_pixels(box),
         window_xyxy=window,
         finder_score=score,
-        label=manifest.classes[odds.argmax()] if known else None,
-        confidence=float(1 / odds.sum()) if known else None,
+        label=manifest.classes[odds.argmax()] if labelled else None,
+        confidence=float(1 / odds.sum()) if labelled else None,
         reason=None if known else "unfamiliar",
         severity_pct=severity,
+        severity_method=manifest.severity_method,
         score=grade(manifest.scale, severity),
         lesion_count=lesions.count,
         largest_lesion_pct=lesions.largest_pct,

@@ -11,8 +11,9 @@ from edgekit.datasets.classes import spelling_key
 from edgekit.errors import DatasetError, TrainingError
 from edgekit.training.backbones import check_backbone
 from edgekit.training.corpus import Corpus
-from edgekit.training.recipe import Recipe, Source
-from edgekit.training.runs import Plan
+from edgekit.training.paper_data import paper_samples, steps_per_epoch
+from edgekit.training.recipe import Recipe, Source, UnetPreset, XplnetPreset
+from edgekit.training.runs import FORMAT_VERSION, Plan
 
 GENERAL_MODEL = "leaf"
 
@@ -37,7 +38,10 @@ def with_data(recipe: Recipe, folders: Sequence[Path]) -> Recipe:
 
 def make_plan(corpus: Corpus) -> tuple[Plan, Bundle | Path | None]:
     """The plan, and where its first weights come from: a bundle, a file, or (None) the backbone's name."""
-    recipe = _with_classes(corpus.recipe, corpus)
+    recipe = replace(corpus.recipe, scale=corpus.recipe.rating_scale)
+    if recipe.preset:
+        return _paper_plan(recipe, recipe.preset, corpus)
+    recipe = _with_classes(recipe, corpus)
     train = corpus.samples("train")
     folders = ", ".join(source.path for source in recipe.data)
     if not train or not corpus.samples("val"):
@@ -50,32 +54,71 @@ def make_plan(corpus: Corpus) -> tuple[Plan, Bundle | Path | None]:
             raise TrainingError(f"{folders}: a new backbone needs masks of outline and lesions, to learn to measure")
         recipe = replace(recipe, start=GENERAL_MODEL)
 
-    credits = [source.credit for source in recipe.data if source.credit]
     if recipe.start:
-        bundle = Bundle.open(recipe.start)
-        start = recipe.start if recipe.start in shipped_names() else str(bundle.path.resolve())
-        shape = bundle.manifest.architecture
-        recipe = replace(recipe, start=start, backbone=shape.backbone, width=shape.width)
-        return Plan(recipe, tuple(dict.fromkeys([*credits, *bundle.manifest.credits]))), bundle
+        return _started_from(recipe.start, recipe)
     weights = None
     if (folder := Path(recipe.backbone)).is_dir():
         recipe, weights = replace(recipe, backbone=_backbone_name(folder)), folder / "model.safetensors"
     check_backbone(recipe.backbone)
-    return Plan(recipe, (*credits, f"Backbone: timm {recipe.backbone}, pretrained")), weights
+    return Plan(recipe, (*_credits(recipe), f"Backbone: timm {recipe.backbone}, pretrained")), weights
+
+
+def _started_from(model: str, recipe: Recipe) -> tuple[Plan, Bundle]:
+    bundle = Bundle.open(model)
+    if bundle.manifest.preset:
+        raise TrainingError(f"{model}: holds a paper's network, which is not fine-tuned; start from a fast model")
+    start = model if model in shipped_names() else str(bundle.path.resolve())
+    shape = bundle.manifest.architecture
+    recipe = replace(recipe, start=start, backbone=shape.backbone, width=shape.width)
+    return Plan(recipe, tuple(dict.fromkeys([*_credits(recipe), *bundle.manifest.credits]))), bundle
+
+
+def _credits(recipe: Recipe) -> tuple[str, ...]:
+    return tuple(source.credit for source in recipe.data if source.credit)
+
+
+def _paper_plan(recipe: Recipe, preset: XplnetPreset | UnetPreset, corpus: Corpus) -> tuple[Plan, Bundle | None]:
+    """The bundle is the one that finds and outlines leaves for xPLNet."""
+    is_unet, usual = isinstance(preset, UnetPreset), Recipe()
+    unused = ["backbone", "width", "finder", "assessor", "rendered", *(["start", "classes"] if is_unet else [])]
+    if given := [key.replace("start", "from") for key in unused if getattr(recipe, key) != getattr(usual, key)]:
+        raise TrainingError(f"the {preset.network} preset is the paper's own network, so it takes no `{given[0]}`")
+    folders = ", ".join(source.path for source in recipe.data)
+    corpus.recipe = recipe = recipe if is_unet else replace(recipe, classes=recipe.classes or _spelt_classes(corpus))
+    train = paper_samples(corpus, "train")
+    if not is_unet:
+        if len(recipe.classes) < 2:
+            raise DatasetError(f"{folders}: xPLNet needs photos of at least two classes")
+        taught = {corpus.class_of(sample.label) for sample in train}
+        if missing := [name for index, name in enumerate(recipe.classes) if index not in taught]:
+            raise DatasetError(f"{folders}: has no training photos of {', '.join(missing)}; name a folder after each")
+    if not train or not paper_samples(corpus, "val"):
+        labels = "masks of both outline and lesions" if is_unet else "a class"
+        raise DatasetError(f"{folders}: the {preset.network} needs photos with {labels} in the train and val splits")
+    recipe = recipe.with_steps(preset.steps or preset.epochs * steps_per_epoch(corpus, preset))
+    if is_unet:
+        return Plan(recipe, _credits(recipe), FORMAT_VERSION), None
+    plan, bundle = _started_from(recipe.start or GENERAL_MODEL, recipe)
+    return replace(plan, format_version=FORMAT_VERSION), bundle
+
+
+def _spelt_classes(corpus: Corpus) -> tuple[str, ...]:
+    spellings = {spelling_key(sample.label): sample.label for sample in corpus.samples("train") if sample.label}
+    return tuple(spellings[key] for key in sorted(spellings))
 
 
 def _with_classes(recipe: Recipe, corpus: Corpus) -> Recipe:
     if recipe.classes:
         return recipe
-    spellings = {spelling_key(sample.label): sample.label for sample in corpus.samples("train") if sample.label}
-    if len(spellings) >= 2:
-        return replace(recipe, classes=tuple(spellings[key] for key in sorted(spellings)))
+    classes = _spelt_classes(corpus)
+    if len(classes) >= 2:
+        return replace(recipe, classes=classes)
     if not any(sample.mask for sample in corpus.samples("train")):
-        if not spellings:  # organs alone teach the finder, beside the starting model's assessor
+        if not classes:  # organs alone teach the finder, beside the starting model's assessor
             kept = Bundle.open(recipe.start or GENERAL_MODEL).manifest
             recipe = replace(recipe, classes=kept.classes, other_class=kept.other_class)
             return replace(recipe, assessor=replace(recipe.assessor, steps=0, size_px=kept.assessor.size_px))
-        found = f"only the class {next(iter(spellings.values()))}"
+        found = f"only the class {classes[0]}"
         raise DatasetError(f"{recipe.data[0].path}: has {found} and no masks, so the assessor has nothing to learn")
     return replace(recipe, classes=(recipe.healthy_class, "stressed"), other_class="stressed")
 

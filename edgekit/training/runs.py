@@ -1,5 +1,7 @@
 """A run folder: its plan, and each network's best and latest checkpoint. JSON and safetensors only, never pickle."""
 
+from collections.abc import Iterator
+from contextlib import contextmanager
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Literal
@@ -11,11 +13,14 @@ from torch import Tensor
 
 from edgekit.errors import TrainingError
 from edgekit.files import write_atomically
-from edgekit.manifest import NETWORKS, Network
+from edgekit.manifest import Network
 from edgekit.training.networks import Assessor, Finder
-from edgekit.training.recipe import Recipe
+from edgekit.training.paper_networks import Unet, Xplnet
+from edgekit.training.recipe import Recipe, UnetPreset, XplnetPreset
 
-FORMAT_VERSION = 1
+FORMAT_VERSION = 2
+"""The newest. Only the run.json of a paper's preset needs it."""
+Net = Finder | Assessor | Xplnet | Unet
 Moment = Literal["best", "last"]
 
 
@@ -23,13 +28,19 @@ class Plan(msgspec.Struct, frozen=True):
     recipe: Recipe
     """With every default filled in, and absolute paths."""
     credits: tuple[str, ...]
-    format_version: int = FORMAT_VERSION
+    format_version: int = 1
 
 
 class Progress(msgspec.Struct, frozen=True):
     step: int
     best_score: float
-    format_version: int = FORMAT_VERSION
+    best_step: int = 0
+    """When the score last rose."""
+    seconds: float = 0
+    """Spent on training so far."""
+    stopped_early: bool = False
+    """It ran out of patience, and so is finished."""
+    format_version: int = 1
 
 
 class _Version(msgspec.Struct):
@@ -75,32 +86,31 @@ class Run:
         write_atomically(self.checkpoint(network, moment), content)
 
     def load(self, network: Network, moment: Moment) -> tuple[dict[str, Tensor], Progress]:
+        path, progress = self.checkpoint(network, moment), self.progress(network, moment)
+        with _blaming(path):
+            return safetensors.torch.load(path.read_bytes()), progress
+
+    def progress(self, network: Network, moment: Moment = "last") -> Progress:
         path = self.checkpoint(network, moment)
         if not path.is_file():
             raise TrainingError(f"{path}: missing; repeat the train command to finish the run")
-        try:
+        with _blaming(path):
             with safetensors.safe_open(path, "pt") as file:
                 header = (file.metadata() or {}).get("edgekit", "{}").encode()
             _refuse_newer(path, header)
-            return safetensors.torch.load(path.read_bytes()), msgspec.json.decode(header, type=Progress)
-        except (safetensors.SafetensorError, msgspec.DecodeError) as error:
-            raise TrainingError(f"{path}: damaged checkpoint ({error})") from error
+            return msgspec.json.decode(header, type=Progress)
 
     def unfinished(self) -> list[str]:
-        """A sentence for each network whose training was stopped early."""
-        planned = {network: getattr(self.plan.recipe, network).steps for network in NETWORKS}
-        done = {
-            network: self.load(network, "last")[1].step
-            for network in NETWORKS
-            if self.checkpoint(network, "last").exists()
-        }
+        """A sentence for each network whose training was interrupted, or ran out of time."""
+        recipe = self.plan.recipe
+        begun = {each: self.progress(each) for each in recipe.networks if self.checkpoint(each, "last").exists()}
         return [
-            f"The {network}'s training stopped at step {step} of {planned[network]}; its best so far is used."
-            for network, step in done.items()
-            if step < planned[network]
+            f"The {network}'s training stopped at step {done.step} of {recipe.steps(network)}; its best so far is used."
+            for network, done in begun.items()
+            if done.step < recipe.steps(network) and not done.stopped_early
         ]
 
-    def best(self, network: Network) -> Finder | Assessor:
+    def best(self, network: Network) -> Net:
         module = build_network(self.plan.recipe, network, pretrained=False)
         try:
             module.load_state_dict(self.load(network, "best")[0])
@@ -109,10 +119,22 @@ class Run:
         return module.eval()
 
 
-def build_network(recipe: Recipe, network: Network, pretrained: bool | Path) -> Finder | Assessor:
+def build_network(recipe: Recipe, network: Network, pretrained: bool | Path) -> Net:
+    if isinstance(recipe.preset, XplnetPreset):
+        return Xplnet(recipe.preset.width, recipe.preset.size_px, len(recipe.classes))
+    if isinstance(recipe.preset, UnetPreset):
+        return Unet(recipe.preset.width)
     if network == "finder":
         return Finder(recipe.backbone, pretrained, recipe.width)
     return Assessor(recipe.backbone, pretrained, recipe.width, len(recipe.classes))
+
+
+@contextmanager
+def _blaming(checkpoint: Path) -> Iterator[None]:
+    try:
+        yield
+    except (safetensors.SafetensorError, msgspec.DecodeError) as error:
+        raise TrainingError(f"{checkpoint}: damaged checkpoint ({error})") from error
 
 
 def _refuse_newer(path: Path, header: bytes) -> None:

@@ -1,5 +1,6 @@
-"""Training a finder and an assessor into a run folder."""
+"""Training a finder and an assessor, or a paper's network, into a run folder."""
 
+import math
 from collections.abc import Sequence
 from functools import partial
 from pathlib import Path
@@ -12,18 +13,21 @@ from edgekit.backends.onnx_runtime import bundle_network
 from edgekit.bundle import Bundle
 from edgekit.errors import TrainingError
 from edgekit.graphs.weights import stored_weights
-from edgekit.manifest import NETWORKS, Network
+from edgekit.manifest import Network
 from edgekit.records import Array, Image
 from edgekit.training.assessor_examples import AssessorExamples
 from edgekit.training.corpus import Corpus
 from edgekit.training.finder_examples import FinderExamples
-from edgekit.training.loop import Task, fit, progress_bar
+from edgekit.training.loop import Regime, Task, fit, progress_bar
 from edgekit.training.losses import Batch, assessor_loss, finder_loss
 from edgekit.training.model_labels import model_outlines
+from edgekit.training.paper_tasks import unet_task, xplnet_task
 from edgekit.training.planning import make_plan, with_data
-from edgekit.training.recipe import Recipe
+from edgekit.training.recipe import AssessorSchedule, FinderSchedule, Recipe, UnetPreset, XplnetPreset
 from edgekit.training.runs import Progress, Run, build_network
 from edgekit.training.validation import as_host_network, assessor_score, find, finder_score
+
+VALIDATIONS = 10
 
 
 def train(
@@ -31,13 +35,20 @@ def train(
     run_folder: str | Path,
     recipe: Recipe | None = None,
     *,
-    networks: Sequence[Network] = NETWORKS,
+    networks: Sequence[Network] | None = None,
+    minutes: float | None = None,
     device: str | None = None,
     progress: bool = False,
 ) -> dict[Network, float | None]:
-    """Train, or resume, and return each network's best validation score: None for one that was kept as it was."""
-    target = _device(device)
-    corpus = Corpus(with_data(recipe or Recipe(), [Path(folder) for folder in data]))
+    """Train, or resume, and return each network's best validation score: None for one that was kept as it was.
+
+    The networks that train share `minutes` equally, counting what earlier calls spent on them.
+    """
+    target, recipe = _device(device), recipe or Recipe()
+    networks = networks or recipe.networks
+    if strangers := [network for network in networks if network not in recipe.networks]:
+        raise TrainingError(f"this recipe trains no {strangers[0]}, only {' and '.join(recipe.networks)}")
+    corpus = Corpus(with_data(recipe, [Path(folder) for folder in data]))
     plan, origin = make_plan(corpus)
     corpus.recipe = plan.recipe
     corpus.warn_of_shared_photos()
@@ -47,26 +58,24 @@ def train(
         corpus.load(sample)
     run = Run.begin(Path(run_folder), plan)
 
+    training = sum(bool(plan.recipe.steps(network)) for network in networks)
+    budget_s = 60 * minutes / max(training, 1) if minutes else math.inf
     scores: dict[Network, float | None] = {}
     for network in sorted(networks):  # the assessor first, as it may label photos for the finder
         torch.manual_seed(plan.recipe.seed)
-        if isinstance(origin, Bundle):
+        if isinstance(origin, Bundle) and not recipe.preset:
             module = _from_bundle(origin, plan.recipe, network)
         else:
             resuming = run.checkpoint(network, "last").exists()
-            module = build_network(plan.recipe, network, pretrained=not resuming and (origin or True))
-        if getattr(plan.recipe, network).steps == 0:
+            module = build_network(
+                plan.recipe, network, not resuming and (origin if isinstance(origin, Path) else True)
+            )
+        if plan.recipe.steps(network) == 0:
             run.save(network, "best", module.state_dict(), Progress(step=0, best_score=-1))
             scores[network] = None
-        elif network == "finder":
-            validate = partial(finder_score, as_host_network(module), corpus)
-            wanted = any(source.outline_by_model for source in plan.recipe.data)
-            outlines = model_outlines(as_host_network(run.best("assessor")), corpus) if wanted else {}
-            task = Task(network, module, FinderExamples(corpus, outlines), finder_loss, validate)
-            scores[network] = fit(run, task, target, progress)
         else:
-            task = _assessor_task(module, corpus, origin if isinstance(origin, Bundle) else None, target)
-            scores[network] = fit(run, task, target, progress)
+            task = _task(run, network, module, corpus, origin if isinstance(origin, Bundle) else None, target)
+            scores[network] = fit(run, task, target, progress, budget_s)
     return scores
 
 
@@ -78,6 +87,28 @@ def locating_examples(corpus: Corpus, finder: HostNetwork) -> AssessorExamples:
         return found.boxes[0] if len(found) and found.scores[0] > 0.3 else None
 
     return AssessorExamples(corpus, locate)
+
+
+def _task(
+    run: Run, network: Network, module: nn.Module, corpus: Corpus, start: Bundle | None, device: torch.device
+) -> Task:
+    recipe = corpus.recipe
+    if isinstance(recipe.preset, UnetPreset):
+        return unet_task(module, corpus, recipe.preset)
+    if isinstance(recipe.preset, XplnetPreset):
+        assert start
+        return xplnet_task(module, corpus, recipe.preset, start)
+    if network == "assessor":
+        return _assessor_task(module, corpus, start, device)
+    validate = partial(finder_score, as_host_network(module), corpus)
+    wanted = any(source.outline_by_model for source in recipe.data)
+    outlines = model_outlines(as_host_network(run.best("assessor")), corpus) if wanted else {}
+    return Task(network, module, FinderExamples(corpus, outlines), finder_loss, validate, _regime(recipe.finder))
+
+
+def _regime(schedule: FinderSchedule | AssessorSchedule) -> Regime:
+    validate_every = max(math.ceil(schedule.steps / VALIDATIONS), min(schedule.steps, 50))
+    return Regime(schedule.steps, schedule.batch, schedule.learning_rate, validate_every, schedule.keep == "last")
 
 
 def _assessor_task(module: nn.Module, corpus: Corpus, start: Bundle | None, device: torch.device) -> Task:
@@ -96,7 +127,8 @@ def _assessor_task(module: nn.Module, corpus: Corpus, start: Bundle | None, devi
             answers = dict(zip(("organ", "lesion"), teacher(batch["levels"]), strict=False)) if teacher else {}
         return assessor_loss(outputs, batch, {name: answers[name] for name in kept})
 
-    return Task("assessor", module, examples, loss, partial(assessor_score, as_host_network(module), corpus, examples))
+    validate = partial(assessor_score, as_host_network(module), corpus, examples)
+    return Task("assessor", module, examples, loss, validate, _regime(corpus.recipe.assessor))
 
 
 def _from_bundle(bundle: Bundle, recipe: Recipe, network: Network) -> nn.Module:

@@ -19,6 +19,12 @@ def interior(mask: Mask, rows: int) -> Mask:
     return cv2.erode(mask, _RIM)[::stride, ::stride]
 
 
+def severity_index(explanation: Mask, mask: Mask) -> float:
+    """Ghosal's severity, 0 to 100: the map's mean brightness over the organ. It is an index, not an area."""
+    enlarged = cv2.resize(explanation, mask.shape, interpolation=cv2.INTER_NEAREST_EXACT)
+    return min(100 * cv2.mean(enlarged, mask)[0] / 255, 100.0)
+
+
 class Explainer:
     """Takes the first layer's maps as floats or, given their `steps`, as the INT8 graph's own bytes."""
 

@@ -44,7 +44,9 @@ def annotate(image: Image, findings: Findings) -> Image:
     text_px = round(np.clip(typical_px / 12, max(11, long_side / 130), long_side / 45))
     placed = []
     for organ, anchor, side_px in zip(findings.organs, anchors, sides_px, strict=True):
-        tag = _tag(f"{organ.severity_pct:.1f}%", organ.label or "", _explanation(organ), text_px)
+        figure = f"{organ.severity_pct:.1f}"
+        headline = f"index {figure}" if organ.severity_method == "explanation" else f"{figure}%"
+        tag = _tag(headline, organ.label or "", _explanation(organ), text_px)
         tag = tag[: size[1], : size[0]]
         left, top = _claim_place(occupied, tag, anchor, side_px)
         _draw_pointer(picture, anchor, (left + tag.shape[1] // 2, top + tag.shape[0] // 2), line_px)

@@ -73,7 +73,7 @@ def test_repair_finds_the_layer_that_int8_ruins():
 
 
 def test_int8_that_cannot_be_repaired_is_not_used(tiny_run, tmp_path, monkeypatch):
-    def useless_ranges(model, inputs):
+    def useless_ranges(model, inputs, unclipped):
         return dict.fromkeys(measure_ranges(model, inputs), (0.0, 1e6))
 
     monkeypatch.setattr(exporting, "measure_ranges", useless_ranges)

@@ -127,8 +127,8 @@ def test_damaged_and_newer_checkpoints_are_refused_by_name(tiny_run, tmp_path):
     path.write_bytes(path.read_bytes()[:5000])
     with pytest.raises(TrainingError, match=r"finder\.best\.safetensors: damaged"):
         run.best("finder")
-    safetensors.torch.save_file({"a": torch.zeros(1)}, path, {"edgekit": '{"format_version": 2}'})
-    with pytest.raises(TrainingError, match=r"finder\.best\.safetensors: checkpoint format 2 is newer"):
+    safetensors.torch.save_file({"a": torch.zeros(1)}, path, {"edgekit": '{"format_version": 3}'})
+    with pytest.raises(TrainingError, match=r"finder\.best\.safetensors: checkpoint format 3 is newer"):
         run.best("finder")
 
 

@@ -18,6 +18,8 @@ from edgekit.backends.cuda.source import kernel_source
 from edgekit.backends.cuda.stages import AssessorStage, FinderStage
 from edgekit.backends.executor import ASSESSOR_BATCHES, Executors, GpuError
 from edgekit.backends.interface import Assessment, Frame
+from edgekit.backends.onnx_runtime import bundle_network
+from edgekit.backends.papers import Xplnet
 from edgekit.backends.tensorrt.graphs import FULL_HD
 from edgekit.bundle import Bundle
 from edgekit.graphs.cut import find_cut
@@ -60,7 +62,7 @@ class CudaBackend:
 
     @property
     def description(self) -> dict[str, str]:
-        return dict(self._description)
+        return self._description | ({"xplnet": f"cpu {self._xplnet.network.name}"} if self._xplnet else {})
 
     @contextmanager
     def hold(self, image: Image, watch: Stopwatch) -> Iterator[Frame]:
@@ -88,7 +90,7 @@ class CudaBackend:
             stage = next((each for each in self._assessors if 2 * each.batch > len(left)), self._assessors[-1])
             assessments += self._assess_batch(stage, frame, left[: stage.batch])
         watch.lap("assessor")
-        return assessments
+        return [self._xplnet.reassess(seen, watch) for seen in assessments] if self._xplnet else assessments
 
     def close(self) -> None:
         """Waits for the launch in progress. A frame that another thread still holds then raises `GpuError`."""
@@ -108,6 +110,8 @@ class CudaBackend:
         spec, model = bundle.manifest.assessor, float_graph(bundle.graph("assessor", "float"))
         cut = find_cut(model)
         self._maps = FirstMaps(model, cut, spec.explanation)
+        paper = bundle.manifest.xplnet
+        self._xplnet = Xplnet(bundle_network(bundle, "xplnet", "auto"), paper) if paper else None
         with self._device.session():
             self._device.compile(kernel_source(spec, cut))
             self._description = self._executors.description

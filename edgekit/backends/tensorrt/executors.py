@@ -26,6 +26,10 @@ class TensorRtExecutors:
     """
 
     def __init__(self, bundle: Bundle, precision: PrecisionChoice = "auto", *, retry: bool = False) -> None:
+        if bundle.manifest.preset == "unet":
+            raise GpuError(f"{bundle.path}: the paper's UNet runs on the CPU only")
+        if bundle.manifest.xplnet:
+            _log.warning("%s: the GPU finds and outlines leaves, but xPLNet itself runs on the CPU.", bundle.path)
         self._trt, self._precision, self._retry = import_tensorrt(), precision, retry
         self.graphs = BundleGraphs(bundle)
         machine = {"board": board.board_model(), "jetson_linux": board.jetson_linux(), **describe_gpu()}

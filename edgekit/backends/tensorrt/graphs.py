@@ -11,7 +11,7 @@ from edgekit.graphs.cut import STEM, STEM_DTYPE, find_cut
 from edgekit.graphs.editing import INPUT
 from edgekit.graphs.tensorrt import EnginePrecision, at_shape, tensorrt_graph, verified_calibration
 from edgekit.graphs.weights import float_graph
-from edgekit.manifest import NETWORKS, Network
+from edgekit.manifest import Network
 from edgekit.vision.crops import frame_size
 
 Size = tuple[int, int]
@@ -31,9 +31,9 @@ def whole_request(network: Network, batch: int, size: Size) -> Request:
 class BundleGraphs:
     def __init__(self, bundle: Bundle) -> None:
         self.bundle = bundle
-        self.floats = {network: float_graph(bundle.graph(network, "float")) for network in NETWORKS}
-        self.cut = find_cut(self.floats["assessor"])
-        self._verified = {network: verified_calibration(bundle, network) for network in NETWORKS}
+        self.floats = {network: float_graph(bundle.graph(network, "float")) for network in bundle.manifest.networks}
+        self.cut = find_cut(self.floats["assessor"]) if "assessor" in self.floats else None
+        self._verified = {network: verified_calibration(bundle, network) for network in self.floats}
 
     def precisions(self, network: Network) -> list[EnginePrecision]:
         """INT8 is among them only where export verified it."""
@@ -62,5 +62,12 @@ class BundleGraphs:
         return whole_request("finder", 1, frame_size(*FULL_HD, self.bundle.manifest.finder.size_px))
 
     def requests(self, finder_sizes: Sequence[Size]) -> Iterator[Request]:
-        yield from (whole_request("finder", 1, size) for size in finder_sizes)
-        yield from map(self.assessor_request, ASSESSOR_BATCHES)
+        """All that scouting on a GPU may ask for."""
+        if "finder" in self.floats:
+            yield from (whole_request("finder", 1, size) for size in finder_sizes)
+            yield from map(self.assessor_request, ASSESSOR_BATCHES)
+
+    def standalone_requests(self) -> Iterator[Request]:
+        """Each network that takes a crop, whole, for those who run it without the CUDA kernels."""
+        crop_px = self.bundle.manifest.crop_px
+        yield from (whole_request(each, 1, (crop_px(each), crop_px(each))) for each in self.floats if each != "finder")
