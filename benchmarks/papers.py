@@ -20,11 +20,12 @@ from typing import Any
 import cv2
 import msgspec
 import numpy as np
-from accuracy import DATA
+from real_photos import DATA
 from reporting import ROOT, save_result
 
-from edgekit.backends.onnx_runtime import bundle_network
-from edgekit.bundle import Bundle
+from edgekit.backends.host import HostNetwork
+from edgekit.backends.onnx_runtime import onnx_network
+from edgekit.bundle import Bundle, Calibration
 from edgekit.cli.tables import figure, span
 from edgekit.datasets.folders import read_dataset
 from edgekit.datasets.perturbations import STRENGTHS, perturb
@@ -34,6 +35,9 @@ from edgekit.evaluation.otsu import compare_with_otsu, otsu_mask, severity_fit
 from edgekit.evaluation.robustness import measure_robustness
 from edgekit.evaluation.robustness_photos import labelled_photos
 from edgekit.exporting.export import export
+from edgekit.graphs.quantize import quantize_for_cpu
+from edgekit.graphs.weights import float_graph
+from edgekit.manifest import EXPLAINED, Network
 from edgekit.runtime.pipeline import Pipeline
 from edgekit.scoring.agreement import concordance
 from edgekit.scoring.bootstrap import concordance_interval, mean_interval
@@ -100,25 +104,31 @@ def model_row(name: str, options: argparse.Namespace) -> Row:
         path, data, split="test", photos=options.photos, perturbations=PERTURBATIONS, precision=precision, backend="cpu"
     )
     curves = stressed.precisions[precision].perturbations
-    network = bundle_network(bundle, bundle.manifest.networks[-1], precision)
-    side = bundle.manifest.crop_px(bundle.manifest.networks[-1])
+    network = bundle.manifest.networks[-1]
+    side, timed = bundle.manifest.crop_px(network), wholly_int8(bundle, network)
     with Pipeline(bundle, precision, "cpu") as pipeline:
         images = [sample.load().image for sample in read_dataset(data).split("test")[:_TIMED_PHOTOS]]
         photo_ms = median_ms(pipeline.examine, images)
     return {
         "sha256": bundle.sha256,
         "training": training,
-        "precision": network.name,
+        "precision": "int8" if bundle.has(network, "int8") else "float",
         "photos": clean.photos,
         "clean": {key: [getattr(clean, key), clean.intervals[key]] for key in keys},
         "fit": compare_with_otsu(path, data, split="test", precision=precision).model if "mean_iou" in keys else None,
         "perturbed_photos": stressed.photos,
         "perturbed": {name: [getattr(each, keys[0]) for each in curve.strengths] for name, curve in curves.items()},
         "declined": {name: [each.declined_share for each in curve.strengths] for name, curve in curves.items()},
-        "network_ms": median_ms(network.run, [cv2.resize(image, (side, side))[None] for image in images]),
+        "network_ms": median_ms(timed.run, [cv2.resize(image, (side, side))[None] for image in images]),
         "photo_ms": photo_ms,
         "notes": clean.notes + clean.failed,
     }
+
+
+def wholly_int8(bundle: Bundle, network: Network) -> HostNetwork:
+    """For timing, whatever verification left in float: an undertrained baseline must not seem slower for it."""
+    model, calibration = float_graph(bundle.graph(network, "float")), Calibration(bundle.calibration(network).ranges)
+    return onnx_network(quantize_for_cpu(model, calibration, features=network in EXPLAINED).SerializeToString(), "int8")
 
 
 def otsu_row(data: Path, photos: int) -> Row:
@@ -179,13 +189,13 @@ def cells(name: str, row: Row) -> list[str]:
     training = row.get("training")
     epochs = f" ({training['epochs']:.1f} epochs)" if training and training["epochs"] else ""
     return [
-        name,
+        name + ", scored in float" * (row.get("precision") == "float"),
         f"{training['steps']} of {training['planned_steps']}{epochs}" if training else "-",
         with_interval(key, form),
         with_interval("mean_iou", ".3f"),
         with_interval("severity_mae", ".2f"),
         *(perturbed(*column) for column in COLUMNS.values()),
-        figure(row.get("network_ms"), ".1f") + " (float)" * (row.get("precision") == "float"),
+        figure(row.get("network_ms"), ".1f"),
         figure(row["photo_ms"], ".1f"),
     ]
 
@@ -211,7 +221,7 @@ def main() -> None:
     header = ["Data/model", "Steps", "Accuracy or CCC", "Mean IoU", "Error, points", *COLUMNS, "Network ms", "Photo ms"]
     for line in (header, ["---"] * len(header), *(cells(*each) for each in stored_rows().items())):
         print(f"| {' | '.join(line)} |")
-    print("\nRound brackets hold 95% intervals, and square ones the share declined. Times are INT8 on one core.")
+    print("\nRound brackets hold 95% intervals, and square ones the share declined. Times are for one core.")
 
 
 if __name__ == "__main__":
