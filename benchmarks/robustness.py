@@ -7,7 +7,7 @@ import argparse
 import sys
 from pathlib import Path
 
-from accuracy import DATA
+from real_photos import DATA
 from reporting import save_result
 
 from edgekit.cli.tables import figure, span

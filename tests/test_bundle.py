@@ -32,7 +32,7 @@ def edited(**values):
 @pytest.mark.parametrize(
     ("changes", "cause"),
     [
-        ({"manifest_json": edited(format_version=2, classes=7)}, "format 2 is newer"),
+        ({"manifest_json": edited(format_version=3, classes=7)}, "format 3 is newer"),
         ({"manifest_json": edited(classes=["one", "two", "three"])}, "one gain per class"),
         ({"manifest_json": edited(sha256={})}, "does not match its checksum"),
         ({"manifest_json": lambda content: content[:50]}, "damaged"),

@@ -38,7 +38,7 @@ def _lines(card: "ModelCard") -> Iterator[str]:
             )
 
     yield f"{click.style(card.name, bold=True)}: {card.description}".rstrip(": ")
-    yield f"  Organ: {card.organ}. Classes: {', '.join(card.classes)}. Scale: {card.scale}."
+    yield f"  Organ: {card.organ}. Classes: {', '.join(card.classes) or 'none'}. Scale: {card.scale}."
     yield from section("Caution", card.caveat)
     yield from section("Data", card.data)
     if card.figures:

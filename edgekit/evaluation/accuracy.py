@@ -15,7 +15,7 @@ from edgekit.datasets.samples import Labelled, Sample, Split
 from edgekit.evaluation.boxes import AP_MIN_SCORE, BoxTally
 from edgekit.evaluation.photos import choose_samples, score_each
 from edgekit.manifest import PrecisionChoice
-from edgekit.records import HEALTHY, LESION, Array, Boxes, Mask, Organ
+from edgekit.records import HEALTHY, LESION, Array, Boxes, Mask
 from edgekit.runtime.pipeline import Examiner, Pipeline
 from edgekit.scoring.agreement import (
     class_ious,
@@ -26,9 +26,9 @@ from edgekit.scoring.agreement import (
     mean_of_known,
 )
 from edgekit.scoring.bootstrap import Interval, bootstrap_interval, concordance_interval, mean_interval
-from edgekit.vision.crops import uncrop_mask
 from edgekit.vision.detections import Detections
 from edgekit.vision.masks import severity_pct
+from edgekit.vision.painting import painted_organs
 
 REGIONS = ("background", "healthy", "lesion")
 MILD_BELOW_PCT = 10
@@ -134,15 +134,6 @@ def _true_mask(truth: Labelled) -> Mask | None:
         return None
     tissue = np.zeros(truth.lesion.shape, np.uint8) if truth.instances is None else (truth.instances > 0) * HEALTHY
     return np.where(truth.lesion, LESION, tissue).astype(np.uint8)
-
-
-def painted_organs(organs: Sequence[Organ], shape: tuple[int, ...]) -> Mask:
-    frame = np.zeros(shape, np.uint8)
-    for organ in reversed(organs):
-        left, top, right, bottom = organ.window_xyxy
-        mask = uncrop_mask(organ.mask, organ.window_xyxy)
-        np.copyto(frame[top:bottom, left:right], mask, where=mask > 0)
-    return frame
 
 
 def _summarise(examiner: Examiner, outcomes: list[_Outcome], failed: list[str], intervals: bool) -> Accuracy:

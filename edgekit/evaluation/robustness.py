@@ -18,7 +18,7 @@ from edgekit.evaluation.robustness_figures import Robustness, summarise
 from edgekit.evaluation.robustness_photos import Loader, labelled_photos, rendered_photos
 from edgekit.evaluation.robustness_readings import CLEAN, take_readings
 from edgekit.files import write_atomically
-from edgekit.manifest import NETWORKS, Precision, PrecisionChoice
+from edgekit.manifest import Precision, PrecisionChoice
 from edgekit.runtime.pipeline import Pipeline
 
 _EXAMPLE_SEVERITY_PCT = 12
@@ -93,7 +93,7 @@ def _precisions(bundle: Bundle, chosen: Precision | None) -> dict[str, Precision
     """What to ask the pipeline for, by the name it is reported under. The one that scouts by default is first."""
     if chosen:
         return {chosen: chosen}
-    in_int8 = [bundle.has(network, "int8") for network in NETWORKS]
+    in_int8 = [bundle.has(network, "int8") for network in bundle.manifest.networks]
     if not any(in_int8):
         return {"float": "float"}
     return {"int8": "int8", "float": "float"} if all(in_int8) else {"mixed": "auto", "float": "float"}

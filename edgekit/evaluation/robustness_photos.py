@@ -10,13 +10,14 @@ import numpy as np
 from edgekit.datasets.classes import class_index
 from edgekit.datasets.perturbations_subject import ORGAN_PX, Subject
 from edgekit.datasets.samples import Sample
-from edgekit.evaluation.accuracy import painted_organs, true_severity_pct
+from edgekit.evaluation.accuracy import true_severity_pct
 from edgekit.manifest import Manifest
 from edgekit.records import Image, Mask
 from edgekit.runtime.pipeline import Examiner
 from edgekit.scenes.canvas import Canvas
 from edgekit.scenes.leaves import render_leaf
 from edgekit.scenes.soil import render_soil
+from edgekit.vision.painting import painted_organs
 
 _GROUNDS = 6
 _WEED_LENGTHS = 0.12, 0.25

@@ -12,12 +12,12 @@ from edgekit.backends.cuda.backend import CudaBackend
 from edgekit.backends.executor import GpuError
 from edgekit.backends.tensorrt.cache import Record
 from edgekit.backends.tensorrt.executors import TensorRtExecutors
-from edgekit.backends.tensorrt.graphs import FULL_HD, BundleGraphs, Size, label, whole_request
+from edgekit.backends.tensorrt.graphs import FULL_HD, BundleGraphs, Size, label
 from edgekit.backends.tensorrt.library import import_tensorrt_rtx
 from edgekit.backends.tensorrt.offline import build_without_gpu
 from edgekit.bundle import Bundle
 from edgekit.files import write_atomically
-from edgekit.manifest import NETWORKS, PrecisionChoice
+from edgekit.manifest import PrecisionChoice
 from edgekit.runtime.finding import look_sizes
 from edgekit.vision.crops import frame_size
 
@@ -83,16 +83,18 @@ def finder_sizes(bundle: Bundle, frames: Sequence[Size]) -> list[Size]:
 
 
 def _every_graph(bundle: Bundle, frames: Sequence[Size]) -> Iterator[tuple[str, bytes]]:
-    """All that scouting may ask for, and the whole assessor for those who run it without the CUDA kernels."""
-    graphs, size_px = BundleGraphs(bundle), bundle.manifest.assessor.size_px
+    """All that scouting may ask for, and each network of crops whole, for those who run it without the CUDA kernels."""
+    graphs = BundleGraphs(bundle)
     _note_unverified(graphs)
-    requests = [*graphs.requests(finder_sizes(bundle, frames)), whole_request("assessor", 1, (size_px, size_px))]
+    requests = [*graphs.requests(finder_sizes(bundle, frames)), *graphs.standalone_requests()]
     for request in dict.fromkeys(requests):
         for precision in graphs.precisions(request.network):
             yield f"{label(request)}-{precision}", graphs.graph(request, precision).SerializeToString()
 
 
 def _note_unverified(graphs: BundleGraphs) -> None:
-    for network in NETWORKS:
-        if "int8" not in graphs.precisions(network):
+    for network in graphs.floats:
+        if network == graphs.bundle.manifest.preset:
+            _log.info("Scouting runs the %s on the CPU. Its FP16 graph is for use outside edgekit.", network)
+        elif "int8" not in graphs.precisions(network):
             _log.info("The %s is FP16 only: `edgekit export --target` has not passed its INT8 graph.", network)

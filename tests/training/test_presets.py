@@ -2,17 +2,21 @@
 
 import json
 from dataclasses import replace
+from importlib.util import find_spec
 
 import cv2
 import msgspec
 import numpy as np
 import pytest
 import torch
+from tools import require_tool
 from toy_bundles import toy_bundle
 
 from edgekit import Scout
 from edgekit.backends.executor import GpuError
 from edgekit.backends.onnx_runtime import bundle_network
+from edgekit.backends.tensorrt.library import import_tensorrt_rtx
+from edgekit.backends.tensorrt.offline import build_without_gpu
 from edgekit.bundle import Bundle
 from edgekit.errors import BundleError, EdgekitError
 from edgekit.exporting.export import export
@@ -20,6 +24,7 @@ from edgekit.exporting.stress_threshold import calibrate_xplnet
 from edgekit.exporting.tracing import to_stored_graph
 from edgekit.graphs.cut import find_cut
 from edgekit.graphs.weights import float_graph
+from edgekit.runtime.engines import save_graphs
 from edgekit.runtime.pipeline import Pipeline
 from edgekit.runtime.severity import with_severity
 from edgekit.scoring.scales import SCALES, grade
@@ -140,6 +145,13 @@ def test_a_gpu_is_refused_plainly_for_the_unet(bundles, monkeypatch, caplog):
     with Pipeline(bundles["unet"]) as pipeline:
         assert pipeline.settings["backend"] == "cpu"
     assert "runs on the CPU only" in caplog.text
+
+
+@pytest.mark.parametrize("name", SMALL)
+def test_tensorrt_compiles_the_papers_network(bundles, name, tmp_path):
+    graphs = {path.stem: path for path in save_graphs(bundles[name].path, tmp_path, frames=[])}
+    require_tool(bool(find_spec("tensorrt_rtx")), "tensorrt-rtx")
+    assert build_without_gpu(import_tensorrt_rtx(), graphs[f"{name}-1x64x64x3-fp16"].read_bytes())
 
 
 def test_the_fused_kernels_test_network_has_xplnets_first_layer(tmp_path):
