@@ -39,8 +39,7 @@ def test_polygons_keep_a_mask_with_specks_and_holes(tmp_path, seed):
     (tmp_path / "x.json").write_bytes(labelme_file("x.png", (340, 220), [(window, mask)], "leaf"))
     instances, lesion = read_back(tmp_path / "x.json")
     found = (instances + lesion)[10:210, 30:330]
-    # From about 70%, lesions merge into one mesh, whose long edge the reader paints a little too wide.
-    assert severity_pct(found) == pytest.approx(severity_pct(mask), abs=0.7 if severity_pct(mask) < 70 else 2)
+    assert severity_pct(found) == pytest.approx(severity_pct(mask), abs=0.8)
     assert (found == uncrop_mask(mask, window)).mean() > 0.93
     assert not found[80 * 200 // 192, 100 * 300 // 192]
 

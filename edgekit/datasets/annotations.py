@@ -14,7 +14,7 @@ from edgekit.records import Array, Mask
 from edgekit.vision.decode import MAX_PIXELS
 
 MAX_MARKS = 20_000
-_SUPERSAMPLED_PX = 1024
+_SUPERSAMPLED_PX = 3072
 _BESIDE_BELOW = 0.1
 """A lesion with less than this share on any organ was drawn beside the healthy tissue, not on top of it."""
 
