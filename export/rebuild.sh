@@ -4,8 +4,15 @@ set -euo pipefail
 data=$(realpath "${1:?give the folder that holds the data sets}")
 cd "$(dirname "$0")/.."
 
-# coffee starts from leaf, so the order matters.
-for name in leaf coffee; do
-    edgekit train "$data" --recipe "export/$name.toml" -o "runs/$name"
-    edgekit export "runs/$name" --target jetson-orin-nano --report calibration --overwrite -o "edgekit/models/$name.edgekit"
-done
+build() {
+    edgekit train "$2" --recipe "export/$1.toml" -o "runs/$1"
+    edgekit export "runs/$1" --target jetson-orin-nano --report calibration --overwrite -o "edgekit/models/$1.edgekit"
+}
+
+python export/label_photos.py "$data" runs/data
+python export/render_roots.py "$data" runs/root-data
+build leaf runs/data # first, because the others start from it
+build coffee runs/data
+build bean runs/data
+build cassava-root runs/root-data
+EDGEKIT_DATA=$data python benchmarks/accuracy.py
