@@ -8,7 +8,7 @@ Usage: export/install-jetson.sh [--model MODEL] [--prefix DIR] [--service] [--dr
 
   --model MODEL  the model to build engines for (default: leaf)
   --prefix DIR   where the environment goes (default: ~/edgekit-env)
-  --service      also scout ~/scouting/inbox from boot, with systemd
+  --service      also scout a camera into ~/scouting from boot, with systemd
   --dry-run      print the commands instead of running them
 TEXT
 }
@@ -30,7 +30,7 @@ install_service() {
     text=${text//@PREFIX@/"$prefix"}
     text=${text//@FOLDER@/"$folder"}
     text=${text//@MODEL@/"$model"}
-    run mkdir -p "$folder/inbox"
+    run mkdir -p "$folder"
     run sudo tee "$unit" <<<"$text"
     if $dry_run; then echo "$text"; fi
     run sudo systemctl daemon-reload

@@ -58,6 +58,9 @@ class WebCamera(ThreadingHTTPServer):
         self.url = f"http://127.0.0.1:{self.server_port}/video"
         self.state, self.number, self.connections = "running", 0, []
 
+    def picture(self):
+        return np.full((48, 64, 3), self.number * 4 % 256, np.uint8)
+
 
 class WebCameraHandler(BaseHTTPRequestHandler):
     def do_GET(self):
@@ -72,7 +75,7 @@ class WebCameraHandler(BaseHTTPRequestHandler):
         with suppress(OSError):
             while camera.state != "unplugged":
                 camera.number += camera.state == "running"
-                jpeg = cv2.imencode(".jpg", np.full((48, 64, 3), camera.number * 4 % 256, np.uint8))[1].tobytes()
+                jpeg = cv2.imencode(".jpg", camera.picture())[1].tobytes()
                 head = f"--frame\r\nContent-Type: image/jpeg\r\nContent-Length: {len(jpeg)}\r\n\r\n"
                 if camera.state != "silent":
                     self.wfile.write(head.encode() + jpeg + b"\r\n")

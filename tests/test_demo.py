@@ -111,10 +111,17 @@ def test_the_shipped_model_agrees_with_the_truth(printed):
 def test_the_survey_holds_geotagged_leaves(folder, drive):
     rows = [row for row in stored_rows(folder) if row.status == "measured"]
     assert 50 <= len(rows) <= 1.1 * len(drive.field.leaves)
-    for row in rows:
-        pose = drive.pose_at(row.frame_time_s)
-        assert (row.lat, row.lon) == pytest.approx((pose.lat, pose.lon), abs=2e-7)
+    assert {row.position_kind for row in rows} == {"organ"}
+    assert all(row.area_cm2 == pytest.approx(row.area_px / 400, abs=0.01) for row in rows)
+    assert {row.plot_id for row in rows} - {None} == {"101", "102", "103", "104"}
+    assert score_pass(RoverPass(drive.field, fps=3), rows).median_position_error_m < 0.05
     assert len(list(folder.glob("annotated/*.jpg"))) >= len({row.frame for row in rows})
+
+
+def test_the_demo_ends_with_its_report_which_says_that_it_is_synthetic(folder, printed):
+    (report,) = folder.glob("*.html")
+    assert printed.splitlines()[-1].endswith(f" {report}")
+    assert "The scene is synthetic" in report.read_text(encoding="utf-8")
 
 
 def test_a_second_run_changes_nothing(folder, printed):

@@ -19,7 +19,6 @@ from field_files import FPS, START, blank_picture, gps_tags, lat_at, leaf_pictur
 import edgekit
 from edgekit.cli import main
 from edgekit.errors import InputError
-from edgekit.geo.geotag import Geotag
 from edgekit.records import Declined, Findings
 from edgekit.runtime.rows import FrameOrigin
 from edgekit.sources.clock import Clock
@@ -79,9 +78,7 @@ def test_no_leaf_is_unknown_and_never_zero(scout):
 
 
 def test_small_organs_and_a_capped_finder_are_recorded():
-    [row] = FrameOrigin("run", "a.jpg", "0" * 64, Geotag()).rows(
-        Findings([], [Declined((1, 2, 9, 9), "too_small")], capped=True)
-    )
+    [row] = FrameOrigin("run", "a.jpg", "0" * 64).rows(Findings([], [Declined((1, 2, 9, 9), "too_small")], capped=True))
     assert (row.status, row.reason, row.severity_pct, row.capped) == ("unknown", "too_small", None, True)
     assert row.box_xyxy == (1, 2, 9, 9)
 

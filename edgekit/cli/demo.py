@@ -9,11 +9,6 @@ import click
 if TYPE_CHECKING:
     from edgekit.evaluation.demo import PassScore
 
-_CAVEAT = (
-    "The scene is synthetic, and the model's training data included other leaves from the same renderer.\n"
-    "These figures show that the pipeline works. They are not its accuracy in a real field."
-)
-
 
 @click.command()
 @click.option(
@@ -23,20 +18,20 @@ _CAVEAT = (
     type=click.Path(file_okay=False, path_type=Path),
     default="edgekit-demo",
     metavar="DIR",
-    help="Where to write the video, its track, the survey and the annotated pictures.",
+    help="Where to write the video, the survey, the report and all that goes with them.",
 )
 def demo(folder: Path) -> None:
     """Scout a synthetic rover pass, and print measured against true severity."""
     from edgekit.cli.progress import scouting_progress
-    from edgekit.evaluation.demo import run_demo
+    from edgekit.evaluation.demo import CAVEAT, run_demo
 
     click.echo("Rendering a rover pass over a synthetic field, and scouting it with the leaf model...", err=True)
     with scouting_progress() as on_progress:
         result = run_demo(folder, on_progress=on_progress)
-    click.echo("\n".join(["", *_score_lines(result.score), "", _CAVEAT, ""]))
-    written = {"Video": result.video, "Track": result.track, "Survey": result.survey, "Pictures": result.annotated}
-    for name, path in written.items():
-        click.echo(f"{name + ':':<10}{click.format_filename(path)}", err=True)
+    click.echo("\n".join(["", *_score_lines(result.score), "", CAVEAT, ""]))
+    for name in ("video", "track", "plots", "camera", "survey", "annotated"):
+        click.echo(f"{name.capitalize() + ':':<11}{click.format_filename(getattr(result, name))}", err=True)
+    click.echo(f"{'Report:':<11}{click.format_filename(result.report)}")
 
 
 def _score_lines(score: "PassScore") -> Iterator[str]:
@@ -51,6 +46,7 @@ def _score_lines(score: "PassScore") -> Iterator[str]:
     yield f"Rows                 {score.matched_rows} match a leaf, {others}"
     yield f"Concordance (CCC)    {_figure(score.concordance, '{:.3f}')}"
     yield f"Mean absolute error  {_figure(score.mean_absolute_error_pct, '{:.1f} points of severity')}"
+    yield f"Position error       {_figure(score.median_position_error_m, '{:.3f} m, the median, with exact GPS')}"
 
 
 def _figure(value: float | None, pattern: str) -> str:

@@ -1,5 +1,7 @@
 """Options that several commands share."""
 
+from datetime import datetime, timezone, tzinfo
+
 import click
 
 precision_option = click.option(
@@ -12,3 +14,16 @@ split_option = click.option(
     "--split", type=click.Choice(["test", "val", "train", "all"]), help="[default: test, or else all unseen]"
 )
 json_option = click.option("--json", "as_json", is_flag=True, help="Print one JSON object.")
+
+
+def parse_zone(_context: click.Context, _option: click.Parameter, text: str | None) -> tzinfo | None:
+    from zoneinfo import ZoneInfo
+
+    if text is None:
+        return None
+    if text.upper() in ("UTC", "Z"):
+        return timezone.utc
+    try:
+        return datetime.strptime(text, "%z").tzinfo if text.startswith(("+", "-")) else ZoneInfo(text)
+    except (ValueError, KeyError, OSError):
+        raise click.BadParameter(f"{text!r} is not a time zone such as +03:00, UTC or Africa/Kampala") from None

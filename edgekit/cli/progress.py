@@ -9,6 +9,7 @@ from contextlib import contextmanager
 from tqdm import tqdm
 
 _LOG_LINE_EVERY_S = 3  # in a log file, plain lines stand in for the bar, which would garble the messages
+_LIVE_LINE_EVERY_S = 60
 
 
 class _AboveTheBar(logging.Handler):
@@ -38,11 +39,11 @@ def scouting_progress() -> Iterator[Callable[[int, int], None]]:
 
     def show(done: int, total: int) -> None:
         nonlocal last_line
-        bar.total = total
+        bar.total = total or None
         bar.update(done - bar.n)
-        if bar.disable and time.monotonic() - last_line >= _LOG_LINE_EVERY_S:
+        if bar.disable and time.monotonic() - last_line >= (_LOG_LINE_EVERY_S if total else _LIVE_LINE_EVERY_S):
             last_line = time.monotonic()
-            print(f"Scouting: {done}/{total}", file=sys.stderr)
+            print(f"Scouting: {done}/{total}" if total else f"Scouting: {done} frames", file=sys.stderr)
 
     with library_messages(), bar:
         yield show

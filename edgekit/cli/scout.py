@@ -2,37 +2,30 @@
 
 import json
 import os
+import signal
 import sys
+import threading
 import warnings
 from collections.abc import Iterator
-from contextlib import closing
-from datetime import datetime, timezone, tzinfo
+from contextlib import ExitStack, closing, contextmanager
+from datetime import datetime, tzinfo
 from pathlib import Path
-from typing import TYPE_CHECKING, Literal
+from typing import TYPE_CHECKING, Any, Literal
 
 import click
 
-from edgekit.cli.options import backend_option, precision_option
+from edgekit.cli.extras import needs_extra
+from edgekit.cli.options import backend_option, parse_zone, precision_option
+from edgekit.cli.plots import plots
 from edgekit.errors import InputError
 from edgekit.geo.track import MAX_GAP_S
 
 if TYPE_CHECKING:
-    from edgekit.runtime.summary import Summary
+    from edgekit.runtime.mqtt_broker import Broker
+    from edgekit.runtime.scouting import Scouting
 
 _PATH = click.Path(path_type=Path, readable=False)
-
-
-def _parse_zone(_context: click.Context, _option: click.Parameter, text: str | None) -> tzinfo | None:
-    from zoneinfo import ZoneInfo
-
-    if text is None:
-        return None
-    if text.upper() in ("UTC", "Z"):
-        return timezone.utc
-    try:
-        return datetime.strptime(text, "%z").tzinfo if text.startswith(("+", "-")) else ZoneInfo(text)
-    except (ValueError, KeyError, OSError):
-        raise click.BadParameter(f"{text!r} is not a time zone such as +03:00, UTC or Africa/Kampala") from None
+_AS_IN_PLOTS = ("map_path", "id_field", "crs", "layer", "accuracy", "pattern", "qr")
 
 
 def _parse_start(
@@ -49,14 +42,20 @@ def _parse_start(
 
 
 @click.command()
-@click.argument("sources", metavar="SOURCE...", nargs=-1, required=True, type=_PATH)
+@click.argument("sources", metavar="SOURCE...", nargs=-1, required=True)
 @click.option("-m", "--model", default="leaf", metavar="MODEL", help="A shipped model's name, or a bundle's path.")
-@click.option("--gps", type=_PATH, metavar="FILE", help="An NMEA or GPX track, for video and photos without GPS.")
 @click.option("-o", "--output", type=_PATH, default="survey.gpkg", help="The survey to create or add to.")
+@click.option("--gps", metavar="SOURCE", help="A position or flight log; live, a serial port, gpsd:// or mavlink://.")
+@click.option("--camera", type=_PATH, metavar="FILE", help="A camera profile, to give each organ its own position.")
 @click.option("--jsonl", is_flag=True, help="Print each new row as a line of JSON, once it is saved.")
 @click.option("--pictures/--no-pictures", default=True, help="Keep each organ's crop and mask in the survey.")
 @click.option("--annotated", type=_PATH, metavar="DIR", help="Save a marked-up picture of each photo and frame.")
 @click.option("--every-frame", is_flag=True, help="Log a leaf in every video frame that shows it, and not once.")
+@click.option(
+    "--severity",
+    type=click.Choice(["area", "explanation"]),
+    help="Lesion area, or an index from the explanation map.  [default: the model's own]",
+)
 @precision_option
 @backend_option
 @click.option(
@@ -67,122 +66,131 @@ def _parse_start(
 )
 @click.option(
     "--time-zone",
-    callback=_parse_zone,
+    callback=parse_zone,
     metavar="ZONE",
     help="The zone of photos that state none, as in +03:00 or Africa/Kampala.",
 )
 @click.option("--clock-offset", type=float, metavar="SECONDS", help="Added to the camera's clock: 30 if 30 s slow.")
 @click.option(
     "--max-gap",
+    "max_gap_s",
     type=click.FloatRange(min=0),
     default=MAX_GAP_S,
     metavar="SECONDS",
     help="Give no position between fixes that are further apart.",
 )
+@click.option("--duration", "duration_s", type=float, metavar="SECONDS", help="Stop a live run after this long.")
+@click.option("--view", is_flag=True, help="Serve a page for aiming live cameras.")
+@click.option("--host", default="127.0.0.1", help="Of that page. Another address lets in other devices, with a token.")
+@click.option("--port", type=click.IntRange(0, 65535), default=8765, help="Of that page. 0 takes a free one.")
+@click.option("--mqtt", metavar="URL", help="Publish each row to mqtts://HOST[:PORT][/TOPIC] or mqtt://...")
+@click.option("--mqtt-ca", type=_PATH, metavar="FILE", help="Trust this CA, in place of the system's.")
+@click.option("--mqtt-cert", type=_PATH, metavar="FILE", help="A client certificate.")
+@click.option("--mqtt-key", type=_PATH, metavar="FILE", help="Its key.")
 def scout(
-    sources: tuple[Path, ...],
+    sources: tuple[str, ...],
     model: str,
-    gps: Path | None,
     output: Path,
     jsonl: bool,
-    pictures: bool,
-    annotated: Path | None,
-    every_frame: bool,
-    precision: Literal["auto", "int8", "float"],
-    backend: Literal["auto", "cpu", "tensorrt"],
     video_start: datetime | Literal["track"] | None,
     time_zone: tzinfo | None,
     clock_offset: float | None,
-    max_gap: float,
+    view: bool,
+    host: str,
+    port: int,
+    **choices: Any,
 ) -> None:
-    """Measure every leaf in photos, videos and folders, and log each to a GeoPackage.
+    """Measure every leaf in photos, videos, folders or live cameras, and log each to a GeoPackage.
 
-    Running again adds only what is new, resumes what was interrupted, and applies a track or clock option that was
-    forgotten.
+    Running again adds only what is new, resumes what was interrupted, and applies a track, clock option, camera
+    profile or plot map that was forgotten.
 
     \b
       edgekit scout photos/ -m coffee --annotated marked/
-      edgekit scout clip.mp4 --gps track.nmea --video-start 2026-03-18T13:28:19Z
+      edgekit scout clip.mp4 --gps track.nmea --camera rover.toml --plots trial.geojson
+      edgekit scout /dev/video0 --gps /dev/ttyUSB0 --view
+      edgekit scout watch:incoming/
     """
     os.environ.setdefault("OPENCV_LOG_LEVEL", "ERROR")  # its warning about a broken video blames the backend
     warnings.filterwarnings("ignore", ".*decompression bomb")  # Pillow's limit on pixels is lower than ours
     from edgekit.cli.progress import scouting_progress
+    from edgekit.cli.summary import summary_lines
+    from edgekit.geo.plots import read_plots
+    from edgekit.runtime.options import OptionError
     from edgekit.runtime.scout import Scout
     from edgekit.sources.clock import Clock
 
     try:
-        clock = Clock(zone=time_zone, offset_s=clock_offset, video_start=video_start)
+        choices["clock"] = Clock(zone=time_zone, offset_s=clock_offset, video_start=video_start)
     except InputError as error:
         raise click.UsageError(str(error)) from error
-    if video_start == "track" and gps is None:
-        raise click.UsageError("'--video-start track' needs --gps")
+    map_path, id_fields, crs, layer, choices["accuracy_m"] = map(choices.pop, _AS_IN_PLOTS[:5])
+    if map_path is None and (id_fields or crs or layer):
+        raise click.UsageError("--id-field, --crs and --layer need --plots")
+    choices["plots"] = map_path and read_plots(map_path, id_fields=id_fields, crs=crs, layer=layer)
+    choices["mqtt"] = _broker(*map(choices.pop, ("mqtt", "mqtt_ca", "mqtt_cert", "mqtt_key")))
+    of_model = {key: choices.pop(key) for key in ("precision", "backend", "severity")}
+    if view:
+        from edgekit.reporting.live import LiveView
 
-    interruption: BaseException | None = None
-    with scouting_progress() as on_progress, Scout(model, precision=precision, backend=backend) as engine:
-        batch = engine.stream(
-            sources,
-            output,
-            gps=gps,
-            clock=clock,
-            max_gap_s=max_gap,
-            annotated=annotated,
-            pictures=pictures,
-            every_frame=every_frame,
-            on_progress=on_progress,
-        )
+        choices["view"] = LiveView(host, port)
+
+    with ExitStack() as stack:
+        choices["on_progress"] = stack.enter_context(scouting_progress())
+        engine = stack.enter_context(Scout(model, **of_model))
         try:
-            with closing(iter(batch)) as rows:
-                for row in rows:
-                    if jsonl:
-                        click.echo(json.dumps(row.to_dict()))
-        except (KeyboardInterrupt, BrokenPipeError) as error:  # the second, when a reader such as `head` has had enough
-            interruption = error
-    for line in _summary_lines(batch.summary, every_frame):
+            scouting = engine.stream(sources, output, **choices)
+        except OptionError as error:
+            raise click.UsageError(str(error)) from error
+        if view:
+            click.echo(f"Live view: {stack.enter_context(choices['view']).url}", err=True)
+        interruption = _print_rows(scouting, jsonl)
+    given = {key: bool(choices[key]) for key in ("every_frame", "camera")}
+    for line in summary_lines(scouting.summary, plots=any(map(choices.get, ("plots", "pattern", "qr"))), **given):
         click.echo(line, err=True)
-    runs = " and ".join(batch.run_ids)
+    runs = " and ".join(scouting.run_ids)
     click.echo(f"Survey: {click.format_filename(output)} ({runs}, model {engine.run.model})", err=True)
     if interruption:
         click.echo("Interrupted. All that was scored is saved, and the same command resumes.", err=True)
     if isinstance(interruption, BrokenPipeError):
         raise interruption  # so that click keeps Python from flushing the pipe again
-    if interruption or batch.summary.failures:
+    if interruption or scouting.summary.failures:
         sys.exit(1)
 
 
-def _summary_lines(summary: "Summary", every_frame: bool) -> Iterator[str]:
-    frames = summary.photos + summary.video_frames
-    rate = f" ({frames / summary.seconds:.1f} a second)" if frames else ""
-    scored = f"{_count(summary.photos, 'photo')} and {_count(summary.video_frames, 'video frame')}"
-    yield f"Scored {scored} in {summary.seconds:.1f} s{rate}."
-    mean = "" if summary.mean_severity_pct is None else f" (mean severity {summary.mean_severity_pct:.1f}%)"
-    yield (
-        f"{summary.measured} measured{mean}, {summary.unknown} unknown, {len(summary.failures)} failed; "
-        f"{summary.located} with a position."
-    )
-    if summary.video_frames and every_frame:
-        yield "Video gives a row per frame in which a leaf is seen, so these are not counts of leaves."
-    if summary.capped_frames:
-        yield f"The finder reached its limit in {_count(summary.capped_frames, 'frame')}, which may hold more."
-    if summary.already_scouted:
-        yield f"Already in the survey: {_count(summary.already_scouted, 'file')}."
-    if summary.copies:
-        copy, original = summary.copies[0]
-        yield f"Not counted twice: {_count(len(summary.copies), 'identical file')}, such as {copy} (= {original})."
-    if summary.changed:
-        yield (
-            f"Scouted before with other content: {_count(len(summary.changed), 'file')}, such as "
-            f"{summary.changed[0]}. The survey holds both results."
-        )
-    if summary.regeotagged:
-        yield f"Gave a new time or position to {_count(summary.regeotagged, 'earlier row')}."
-    if summary.warnings:
-        yield f"Some positions are missing; see the {_count(len(summary.warnings), 'warning')} above."
-    if summary.other_runs:
-        yield (
-            f"The survey also holds {_count(summary.other_runs, 'run')} by another model or with other settings. "
-            "Select one run_id before averaging."
-        )
+scout.params += [option for option in plots.params if option.name in _AS_IN_PLOTS]
 
 
-def _count(number: int, noun: str) -> str:
-    return f"{number} {noun}{'' if number == 1 else 's'}"
+def _broker(url: str | None, ca: Path | None, certificate: Path | None, key: Path | None) -> "Broker | None":
+    if url is None:
+        if ca or certificate or key:
+            raise click.UsageError("--mqtt-ca, --mqtt-cert and --mqtt-key need --mqtt")
+        return None
+    with needs_extra("mqtt"):
+        import paho.mqtt  # noqa: F401
+    from edgekit.runtime.mqtt_broker import parse_broker
+
+    return parse_broker(url, ca=ca, certificate=certificate, key=key)
+
+
+def _print_rows(scouting: "Scouting", jsonl: bool) -> BaseException | None:
+    """Gives what cut the work short, if anything did."""
+    try:
+        with _ending_as_ctrl_c(), closing(iter(scouting)) as rows:
+            for row in rows:
+                if jsonl:
+                    click.echo(json.dumps(row.to_dict()))
+    except KeyboardInterrupt as error:
+        return None if scouting.is_endless else error
+    except BrokenPipeError as error:  # a reader such as `head` has had enough
+        return error
+    return None
+
+
+@contextmanager
+def _ending_as_ctrl_c() -> Iterator[None]:
+    """SIGTERM is how systemd and `timeout` ask a program to stop."""
+    with ExitStack() as stack:
+        if threading.current_thread() is threading.main_thread():
+            stack.callback(signal.signal, signal.SIGTERM, signal.signal(signal.SIGTERM, signal.default_int_handler))
+        yield

@@ -7,7 +7,7 @@ from typing import Any
 
 import click
 
-from edgekit.cli.scout import _parse_zone
+from edgekit.cli.options import parse_zone
 
 _BY_SUFFIX = {".xlsx": "xlsx", ".geojson": "geojson", ".json": "brapi"}
 
@@ -36,7 +36,7 @@ date_option = click.option(
 @model_option
 @date_option
 @click.option("--pool-dates", is_flag=True, help="One row for all dates, as for a harvest that took several days.")
-@click.option("--time-zone", callback=_parse_zone, metavar="ZONE", help="The field's, as in Africa/Kampala.")
+@click.option("--time-zone", callback=parse_zone, metavar="ZONE", help="The field's, as in Africa/Kampala.")
 @click.option(
     "--diseased-above",
     "diseased_above_pct",

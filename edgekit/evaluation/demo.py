@@ -1,6 +1,8 @@
 """Scouting a rendered rover pass like any other video, and holding the result against what was rendered."""
 
 import hashlib
+import math
+import statistics
 import tempfile
 from collections import defaultdict
 from collections.abc import Iterable, Iterator, Sequence
@@ -10,12 +12,16 @@ from pathlib import Path
 import numpy as np
 
 from edgekit.errors import InputError
+from edgekit.files import write_atomically
+from edgekit.geo.camera import profile_text
+from edgekit.geo.fix import metres_per_degree
 from edgekit.records import Observation
-from edgekit.runtime.batch import Progress
+from edgekit.reporting.report import write_report
+from edgekit.runtime.options import Progress
 from edgekit.runtime.scout import Scout
 from edgekit.scenes.field import LeafView, render_field
-from edgekit.scenes.recording import write_nmea, write_video
-from edgekit.scenes.rover import RoverPass
+from edgekit.scenes.recording import write_nmea, write_plots, write_video
+from edgekit.scenes.rover import CAMERA, RoverPass
 from edgekit.scoring.agreement import concordance, mean_of_known
 from edgekit.sources.clock import Clock
 from edgekit.survey import Survey
@@ -24,6 +30,10 @@ from edgekit.vision.boxes import box_iou
 MIN_IOU = 0.5
 MIN_VISIBLE_SHARE = 0.5
 """A leaf that shows less of itself may be found, but does not count as missed."""
+CAVEAT = (
+    "The scene is synthetic, and the model's training data included other leaves from the same renderer.\n"
+    "These figures show that the pipeline works. They are not its accuracy in a real field."
+)
 _FPS = 3.0
 
 
@@ -53,6 +63,12 @@ class PassScore:
     """Of `leaves`."""
     concordance: float | None
     mean_absolute_error_pct: float | None
+    position_errors_m: list[float]
+    """From each matched row that has a position to the middle of its leaf."""
+
+    @property
+    def median_position_error_m(self) -> float | None:
+        return statistics.median(self.position_errors_m) if self.position_errors_m else None
 
 
 @dataclass(frozen=True, slots=True)
@@ -61,8 +77,11 @@ class Demo:
 
     video: Path
     track: Path
+    plots: Path
+    camera: Path
     survey: Path
     annotated: Path
+    report: Path
     score: PassScore
 
 
@@ -71,15 +90,28 @@ def run_demo(folder: Path, model: str | Path = "leaf", *, on_progress: Progress 
     survey_path, annotated = folder / "synthetic-survey.gpkg", folder / "annotated"
     with Scout(model) as scout:
         drive = RoverPass(render_field(), fps=_FPS)
-        video, track = _record(drive, folder)
-        clock = Clock(video_start=drive.start_utc)
-        batch = scout.stream(video, survey_path, gps=track, clock=clock, annotated=annotated, on_progress=on_progress)
-        if failures := batch.finish().failures:
+        video = _record(drive, folder)
+        track, plots, camera = (video.with_suffix(suffix) for suffix in (".nmea", ".geojson", ".toml"))
+        write_nmea(drive, track)
+        write_plots(drive.field, plots)
+        write_atomically(camera, profile_text(CAMERA).encode())
+        scouting = scout.stream(
+            video,
+            survey_path,
+            gps=track,
+            clock=Clock(video_start=drive.start_utc),
+            camera=camera,
+            plots=plots,
+            annotated=annotated,
+            on_progress=on_progress,
+        )
+        if failures := scouting.finish().failures:
             raise InputError(f"the rendered pass could not be scouted: {failures[0]}")
     # From the survey, since a second run yields no new rows; and of this video, since the user may have added others.
     with Survey(survey_path) as survey:
         rows = [row for row in survey.observations(scout.run.run_id) if Path(row.source).name == video.name]
-    return Demo(video, track, survey_path, annotated, score_pass(drive, rows))
+    report = write_report(survey_path, folder / "synthetic-report.html", title="A synthetic trial", note=CAVEAT)
+    return Demo(video, track, plots, camera, survey_path, annotated, report, score_pass(drive, rows))
 
 
 def score_pass(drive: RoverPass, rows: Iterable[Observation]) -> PassScore:
@@ -90,8 +122,8 @@ def score_pass(drive: RoverPass, rows: Iterable[Observation]) -> PassScore:
             by_frame[row.frame].append(row)
     truths = [drive.truth(frame) for frame in range(len(drive))]
     matches = [pair for frame, views in enumerate(truths) for pair in _matches(views, by_frame[frame])]
-    by_leaf = {view.leaf.leaf_id: (view, measured) for view, measured in reversed(matches)}
-    pairs = list(by_leaf.values())
+    by_leaf = {view.leaf.leaf_id: (view, row) for view, row in reversed(matches)}
+    pairs = [(view, row.severity_pct) for view, row in by_leaf.values() if row.severity_pct is not None]
     findable = {view.leaf.leaf_id for views in truths for view in views if view.visible_share >= MIN_VISIBLE_SHARE}
     return PassScore(
         plots=[_score_plot(plot.plot_id, pairs) for plot in drive.field.plots],
@@ -102,30 +134,35 @@ def score_pass(drive: RoverPass, rows: Iterable[Observation]) -> PassScore:
         found_share=len(findable & by_leaf.keys()) / len(findable) if findable else None,
         concordance=concordance([view.severity_pct for view, _ in pairs], [measured for _, measured in pairs]),
         mean_absolute_error_pct=mean_of_known([abs(measured - view.severity_pct) for view, measured in pairs]),
+        position_errors_m=[error for pair in by_leaf.values() if (error := _distance_m(*pair)) is not None],
     )
 
 
-def _record(drive: RoverPass, folder: Path) -> tuple[Path, Path]:
+def _distance_m(view: LeafView, row: Observation) -> float | None:
+    if row.lat is None or row.lon is None:
+        return None
+    north_m, east_m = metres_per_degree(row.lat)
+    return math.hypot((row.lat - view.leaf.lat) * north_m, (row.lon - view.leaf.lon) * east_m)
+
+
+def _record(drive: RoverPass, folder: Path) -> Path:
     """The files are named after the video's content, so they replace neither a user's nor another version's."""
     folder.mkdir(parents=True, exist_ok=True)
     with tempfile.TemporaryDirectory(prefix=".rendering-", dir=folder) as scratch:
         draft = Path(scratch) / "pass.mp4"
         write_video(drive, draft)
         video = draft.replace(folder / f"synthetic-pass-{hashlib.sha256(draft.read_bytes()).hexdigest()[:6]}.mp4")
-    track = video.with_suffix(".nmea")
-    write_nmea(drive, track)
-    return video, track
+    return video
 
 
-def _matches(views: Sequence[LeafView], rows: Sequence[Observation]) -> Iterator[tuple[LeafView, float]]:
-    """Each leaf with its measured severity, where a leaf and a row overlap each other more than any other."""
+def _matches(views: Sequence[LeafView], rows: Sequence[Observation]) -> Iterator[tuple[LeafView, Observation]]:
+    """Each leaf with its row, where a leaf and a row overlap each other more than any other."""
     if not views or not rows:
         return
     overlaps = box_iou(np.array([view.box_xyxy for view in views]), np.array([row.box_xyxy for row in rows]))
     for index, best in enumerate(overlaps.argmax(axis=1)):
-        measured = rows[best].severity_pct
-        if overlaps[index, best] >= MIN_IOU and overlaps[:, best].argmax() == index and measured is not None:
-            yield views[index], measured
+        if overlaps[index, best] >= MIN_IOU and overlaps[:, best].argmax() == index:
+            yield views[index], rows[best]
 
 
 def _score_plot(plot_id: str, pairs: Sequence[tuple[LeafView, float]]) -> PlotScore:

@@ -35,6 +35,12 @@ class FeedStatus:
     """Why the link last failed, until the receiver is heard again."""
 
 
+def system_geotag(capture_s: float, pose: Fix | None = None) -> Geotag:
+    """Dated by the computer's own clock, unless that was plainly never set."""
+    system_time = datetime.now(timezone.utc) - timedelta(seconds=time.monotonic() - capture_s)
+    return Geotag.of(system_time if is_believable(system_time) else None, "system_clock", pose, "track")
+
+
 class Feed:
     """Made by `open_feed`. Each `capture_s` is a reading of `time.monotonic()`. Any thread may call any method."""
 
@@ -90,8 +96,7 @@ class Feed:
             pose, gps_time = self._history.pose_at(capture_s), self._history.gps_time_at(capture_s)
         if gps_time:
             return Geotag.of((pose and pose.time_utc) or gps_time, "gps", pose, "track")
-        system_time = datetime.now(timezone.utc) - timedelta(seconds=time.monotonic() - capture_s)
-        return Geotag.of(system_time if is_believable(system_time) else None, "system_clock", pose, "track")
+        return system_geotag(capture_s, pose)
 
     def drain(self) -> list[Fix]:
         """The fixes since the last call, to store as the track. Call it once more after `close`."""

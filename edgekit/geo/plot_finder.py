@@ -14,6 +14,7 @@ from edgekit.records import Image
 from edgekit.vision.decode import PhotoFile
 
 POSITION_SOURCES = ("polygon", "outside", "uncertain", "misplaced")
+_SETTLED_SOURCES = ("fieldbook_exif", "pattern", "qr", "conflict")
 
 Place = tuple[float | None, float | None, float | None]
 """A row's lat, lon and accuracy_m."""
@@ -61,6 +62,13 @@ class PlotFinder:
                 label = label._replace(plot_id=code, plot_source="qr")
         return self.with_pattern(label, path)
 
+    def relabel(self, old: PlotKeys, new: PlotKeys, path: Path) -> PlotKeys:
+        """What a row has is kept unless its file now says better, since the photo or the option may be missing."""
+        better = new.plot_id is not None or (new.plot_source is not None and old.plot_source is None)
+        if new.plot_source in ("qr", "conflict") or (better and not is_settled(old)):
+            old = PlotKeys(*new[:2], *(kept or found for kept, found in zip(old[2:], new[2:], strict=True)))
+        return self.with_pattern(old, path.absolute())
+
     def with_pattern(self, label: PlotKeys, path: Path) -> PlotKeys:
         """The user's pattern comes before any other label."""
         return _overlaid(label, self._pattern.read(path)) if self._pattern else label
@@ -94,6 +102,11 @@ class PlotFinder:
         if plot_id is None or plot_id == code:
             return False
         return {code, plot_id} <= self._known or code.isdecimal() == plot_id.isdecimal()
+
+
+def is_settled(keys: PlotKeys) -> bool:
+    """Whether only a QR code or a pattern could change this label."""
+    return keys.plot_source in _SETTLED_SOURCES or (keys.plot_id is not None and keys.plot_source is None)
 
 
 def _overlaid(lower: PlotKeys, upper: PlotKeys) -> PlotKeys:

@@ -2,35 +2,23 @@
 
 import time
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass, field
 from typing import Any, NamedTuple
 
 import cv2
 import flask
 import msgspec
 
-from edgekit.records import Array, Box, Declined, Image, Observation, Organ
+from edgekit.records import Array, Box, Image
 from edgekit.reporting.page import render_page
 from edgekit.reporting.portraits import data_url
 from edgekit.reporting.server import LOOPBACK, LocalServer
+from edgekit.runtime.monitor import LiveState, Result
+
+__all__ = ["PORT", "LiveState", "LiveView"]
 
 PORT = 8765
 _LONG_SIDE_PX = 1280
 _JPEG = [cv2.IMWRITE_JPEG_QUALITY, 70]
-
-Result = Organ | Declined | Observation | None
-
-
-@dataclass(frozen=True, slots=True, kw_only=True)
-class LiveState:
-    frames_per_s: float | None = None
-    dropped_frames: int = 0
-    gps: str = "no receiver"
-    """In a few words, such as `RTK fixed` or `no fix for 12 s`."""
-    has_position: bool = False
-    """Whether rows now get a position. If not, the page marks `gps` as a warning."""
-    counts: Mapping[str, int] = field(default_factory=dict)
-    """Shown in this order under these names, such as `measured`, `unknown` and `failed`."""
 
 
 class _Frame(NamedTuple):

@@ -29,6 +29,7 @@ class Series:
     healthy_class: str | None
     scale: Scale | None
     run_ids: tuple[str, ...]
+    caveat: str | None = None
 
     @property
     def name(self) -> str:
@@ -115,7 +116,8 @@ def _series(
         scale = (
             Scale(run.scale, msgspec.convert(run.grades, tuple[Grade, ...])) if run.grades else SCALES.get(run.scale)
         )
-        series.append(Series(run.model, sha256, method, run.organ, run.healthy_class, scale, tuple(its_runs)))
+        ids = tuple(its_runs)
+        series.append(Series(run.model, sha256, method, run.organ, run.healthy_class, scale, ids, run.caveat))
     return series, numbers[pairs.of_row]
 
 

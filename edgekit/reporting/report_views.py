@@ -31,6 +31,7 @@ def describe_series(
             "model": series.model,
             "sha256": series.model_sha256,
             "method": series.severity_method,
+            "caveat": series.caveat,
             "organ": series.organ,
             "scale": series.scale,
             "rule": row and RULES[row.rule],

@@ -25,6 +25,7 @@ def table_notes(organs: Organs, rows: Sequence[TableRow], by: Level) -> list[str
             f"{series.name}: severity ({series.unit}) is {RULES[row.rule]}{then}. "
             f"Incidence counts severities above {row.diseased_above_pct:g}."
         )
+    notes += dict.fromkeys(f"Caution, {each.model}: {each.caveat}" for each in organs.series if each.caveat)
     if len(organs.series) > 1:
         notes.append("Each model and severity method has its own rows. Choose one with --model.")
     if organs.repeats:

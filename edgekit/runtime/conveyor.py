@@ -49,7 +49,7 @@ class Conveyor(Generic[T]):
         except KeyboardInterrupt:  # the wait is short, and the caller is about to close what the threads are using
             self._finish()
             raise
-        self._raise_fault()
+        self.raise_fault()
 
     def submit(self, job: Job[T]) -> None:
         """Waits while the workers or the disk are behind, which is what bounds memory."""
@@ -57,7 +57,7 @@ class Conveyor(Generic[T]):
             self._running = wait(self._running, return_when=FIRST_COMPLETED).not_done
         while len(self._uncommitted) >= _MAX_UNCOMMITTED and not self._fault:
             self._written.wait(_POLL_S)
-        self._raise_fault()
+        self.raise_fault()
         future = self._pool.submit(job)
         self._uncommitted.append(future)
         self._running.add(future)
@@ -67,7 +67,7 @@ class Conveyor(Generic[T]):
         self._written.wait()
         self._pool.shutdown()
 
-    def _raise_fault(self) -> None:
+    def raise_fault(self) -> None:
         if self._fault:
             raise self._fault
 

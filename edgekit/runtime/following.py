@@ -5,7 +5,7 @@ from dataclasses import dataclass, field
 
 import numpy as np
 
-from edgekit.records import Declined, Image, Organ
+from edgekit.records import Array, Declined, Image, Organ
 from edgekit.runtime.doubles import is_part_of
 from edgekit.runtime.judging import whole_frame
 from edgekit.runtime.pipeline import Examiner
@@ -60,6 +60,8 @@ class Follower:
         self._examiner, self._live = examiner, live
         self._sure_score = examiner.manifest.finder.min_score
         self._passed_over: Frame | None = None
+        self._seen: tuple[Array, list[int]] = np.empty((0, 4)), []
+        self._results: dict[int, Organ | Declined | None] = {}
         self.progress = progress or Progress()
         self.pacer, self._tracker, self._albums = self.progress.pacer, self.progress.tracker, self.progress.albums
 
@@ -68,6 +70,11 @@ class Follower:
             return self._look_at(frame)
         self._passed_over = frame
         return []
+
+    def dwell(self, frame: Frame) -> list[Followed]:
+        """For the latest frame, if it stayed unchanged for a while. What it shows is then no flicker."""
+        first = self._look_at(frame) if self._passed_over else []
+        return first + self._look_at(frame)
 
     def _look_at(self, frame: Frame) -> list[Followed]:
         self._passed_over = None
@@ -83,11 +90,23 @@ class Follower:
 
     def absorb(self, image: Image, look: Look, motion: Motion | None, found: Detections) -> list[Followed]:
         seen, forgotten = self._tracker.update(look, motion, self._vouched(found), STEADY_SHARE * self._sure_score)
-        self._assess(image, look, found[np.array(list(seen), int)], list(seen.values()))
+        found = found[np.array(list(seen), int)]
+        self._seen = found.boxes, [track.number for track in seen.values()]
+        self._assess(image, look, found, list(seen.values()))
         finished = self._finish([track for track in self._tracker.tracks if self._is_due(track, look)], forgotten)
         for track in forgotten:
             del self._albums[track.number]
+            self._results.pop(track.number, None)
         return finished
+
+    def in_view(self) -> tuple[Array, list[Organ | Declined | None]]:
+        """The boxes of the latest look, each with its best result so far."""
+        boxes, numbers = self._seen
+        views = [self._albums[number].views if number in self._albums else [] for number in numbers]
+        return boxes, [
+            (best[0].organ or best[0].declined) if best else self._results.get(number)
+            for number, best in zip(numbers, views, strict=True)
+        ]
 
     def flush(self) -> list[Followed]:
         """The organs that are still open. Any that stay in view are not given again."""
@@ -146,7 +165,9 @@ class Follower:
         for track in sorted(ready, key=lambda track: track.number):
             album = self._albums[track.number]
             if not self._is_double(track, by_scene[track.scene]):
-                finished.append(Followed(track.number, track.frames, album.best()))
+                finished.append(Followed(track.number, track.frames, view := album.best()))
+                if self._live:
+                    self._results[track.number] = view.organ or view.declined
             else:
                 by_scene[track.scene] = [rival for rival in by_scene[track.scene] if rival is not track]
                 album.outline = None

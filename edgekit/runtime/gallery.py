@@ -7,7 +7,7 @@ import cv2
 from edgekit.files import write_atomically
 from edgekit.records import Findings, Image
 from edgekit.sources.discovery import ANNOTATED_SUFFIX
-from edgekit.survey.writer import StoredInput
+from edgekit.survey.inputs import StoredInput
 from edgekit.vision.overlay import annotate
 
 _MAX_STEM_BYTES = 150

@@ -4,7 +4,6 @@ import hashlib
 from dataclasses import dataclass
 from typing import Any, cast
 
-from edgekit.geo.geotag import Geotag
 from edgekit.records import Box, Declined, Findings, Observation, Organ
 from edgekit.runtime.following import Followed
 
@@ -13,12 +12,11 @@ _ID_DIGITS = 16
 
 @dataclass(frozen=True, slots=True)
 class FrameOrigin:
-    """What all the rows of one frame share."""
+    """What all the rows of one frame share. `placing` adds their time and place."""
 
     run_id: str
     source: str
     sha256: str
-    geotag: Geotag
     frame: int = 0
     frame_time_s: float | None = 0.0
 
@@ -47,7 +45,6 @@ class FrameOrigin:
             source=self.source,
             frame=self.frame,
             frame_time_s=self.frame_time_s,
-            **self.geotag._asdict(),
             **keys,
         )
 

@@ -1,5 +1,6 @@
-"""The files that a real rover would bring home from a pass: a video and a position log."""
+"""The files that a real rover would bring home from a pass: a video, a position log and a plot map."""
 
+import json
 import math
 import operator
 from datetime import timezone
@@ -9,6 +10,7 @@ from pathlib import Path
 import cv2
 
 from edgekit.files import write_atomically
+from edgekit.scenes.field import Field, lat_lon_at
 from edgekit.scenes.rover import FRAME_WH, Pose, RoverPass
 
 _KNOTS_PER_M_S = 3600 / 1852
@@ -29,11 +31,22 @@ def write_video(drive: RoverPass, path: Path) -> None:
 def write_nmea(drive: RoverPass, path: Path, rate_hz: float = 10.0) -> None:
     """Write exact RTK fixes as RMC and GGA sentences, from the first frame until the video ends."""
     fixes = math.ceil(len(drive) / drive.fps * rate_hz) + 1
-    text = "".join(_sentences(drive.pose_at(fix / rate_hz), drive.speed_m_s) for fix in range(fixes))
+    text = "".join(nmea_sentences(drive.pose_at(fix / rate_hz), drive.speed_m_s) for fix in range(fixes))
     write_atomically(path, text.encode("ascii"))
 
 
-def _sentences(pose: Pose, speed_m_s: float) -> str:
+def write_plots(field: Field, path: Path) -> None:
+    """Write the plots' outlines as GeoJSON."""
+    features = []
+    for plot in field.plots:
+        left, top, right, bottom = plot.box_xyxy
+        corners = (left, top), (left, bottom), (right, bottom), (right, top), (left, top)
+        outline = {"type": "Polygon", "coordinates": [[lat_lon_at(*corner)[::-1] for corner in corners]]}
+        features.append({"type": "Feature", "properties": {"plot_id": plot.plot_id}, "geometry": outline})
+    write_atomically(path, json.dumps({"type": "FeatureCollection", "features": features}).encode())
+
+
+def nmea_sentences(pose: Pose, speed_m_s: float) -> str:
     time = pose.time_utc.astimezone(timezone.utc)
     clock = f"{time:%H%M%S}.{time.microsecond // 1000:03d}"
     place = f"{_angle(pose.lat, 2, 'NS')},{_angle(pose.lon, 3, 'EW')}"

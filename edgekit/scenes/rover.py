@@ -7,10 +7,15 @@ from datetime import datetime, timedelta, timezone
 
 import cv2
 
+from edgekit.geo.camera import CameraProfile, Lens, Mount
 from edgekit.records import Box, Image
 from edgekit.scenes.field import PIXELS_PER_M, STRIP_HEIGHT_PX, Field, LeafView, lat_lon_at
 
 FRAME_WH = 1920, STRIP_HEIGHT_PX
+CAMERA = CameraProfile(
+    Lens(*FRAME_WH, PIXELS_PER_M, PIXELS_PER_M, (FRAME_WH[0] - 1) / 2, (FRAME_WH[1] - 1) / 2),
+    Mount("rover", height_m=1, yaw_deg=-90, about_turn="reverses"),
+)
 _SHAKE_HZ = (1.3, 7.1), (1.9, 5.3)
 
 

@@ -12,8 +12,8 @@ from edgekit.vision.decode import PHOTO_SUFFIXES, RAW_SUFFIXES
 ANNOTATED_SUFFIX = ".annotated.jpg"
 
 # Formats that cannot be read are listed too, so that they fail aloud rather than pass for sidecars.
-_MEDIA_SUFFIXES = PHOTO_SUFFIXES | VIDEO_SUFFIXES | RAW_SUFFIXES | {".avif", ".gif", ".jp2", ".jxl", ".jfif", ".h264"}
-_SYSTEM_FOLDERS = frozenset({"$RECYCLE.BIN", "System Volume Information", "@eaDir", "__MACOSX", "lost+found"})
+MEDIA_SUFFIXES = PHOTO_SUFFIXES | VIDEO_SUFFIXES | RAW_SUFFIXES | {".avif", ".gif", ".jp2", ".jxl", ".jfif", ".h264"}
+SYSTEM_FOLDERS = frozenset({"$RECYCLE.BIN", "System Volume Information", "@eaDir", "__MACOSX", "lost+found"})
 
 
 @dataclass(frozen=True, slots=True)
@@ -29,7 +29,7 @@ def find_inputs(sources: Iterable[Path]) -> list[InputFile]:
     found: dict[str, InputFile] = {}
     for source in sources:
         # Unlike Path.is_dir, this does not raise where permission is lacking.
-        files = list(_walk(source, set())) if os.path.isdir(source) else [_named(source)]  # noqa: PTH112
+        files = list(_walk(source, set())) if os.path.isdir(source) else [input_file(source)]  # noqa: PTH112
         if not files:
             raise InputError(f"{source}: no photos or videos in this folder")
         for file in files:
@@ -37,9 +37,9 @@ def find_inputs(sources: Iterable[Path]) -> list[InputFile]:
     return list(found.values())
 
 
-def _named(path: Path) -> InputFile:
+def input_file(path: Path) -> InputFile:
     suffix = path.suffix.lower()
-    if suffix in _MEDIA_SUFFIXES:
+    if suffix in MEDIA_SUFFIXES:
         return InputFile(path, suffix in VIDEO_SUFFIXES)
     try:
         if path.is_file():
@@ -61,9 +61,9 @@ def _walk(folder: Path, visited: set[str]) -> Iterator[InputFile]:
         yield InputFile(folder, fault=f"{folder}: {error.strerror}")
         return
     for name, is_folder in entries:
-        if name.startswith(".") or name in _SYSTEM_FOLDERS or name.endswith(ANNOTATED_SUFFIX):
+        if name.startswith(".") or name in SYSTEM_FOLDERS or name.endswith(ANNOTATED_SUFFIX):
             continue
         if is_folder:
             yield from _walk(folder / name, visited)
-        elif Path(name).suffix.lower() in _MEDIA_SUFFIXES:
-            yield _named(folder / name)
+        elif Path(name).suffix.lower() in MEDIA_SUFFIXES:
+            yield input_file(folder / name)

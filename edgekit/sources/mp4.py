@@ -34,11 +34,11 @@ def read_video_tags(file: BinaryIO, size: int) -> VideoTags:
     file.seek(4)
     if file.read(4) not in FIRST_BOXES:
         return VideoTags()
-    boxes = list(_boxes(file, 0, size))
+    boxes = list(read_boxes(file, 0, size))
     header = labels = b""
     picture_ticks = 0
     for start, end in [(start, min(end, size)) for kind, start, end in boxes if kind == b"moov"][:1]:
-        for kind, inner_start, inner_end in _boxes(file, start, end):
+        for kind, inner_start, inner_end in read_boxes(file, start, end):
             if kind == b"mvhd":
                 header = file.read(32)
             elif kind == b"trak":
@@ -55,7 +55,7 @@ def read_video_tags(file: BinaryIO, size: int) -> VideoTags:
     )
 
 
-def _boxes(file: BinaryIO, start: int, end: int) -> Iterator[tuple[bytes, int, int]]:
+def read_boxes(file: BinaryIO, start: int, end: int) -> Iterator[tuple[bytes, int, int]]:
     """Each box's type and the span of its content, with the file placed at the start of that content."""
     for _ in range(_MAX_BOXES):
         if start + 8 > end:
@@ -71,7 +71,7 @@ def _boxes(file: BinaryIO, start: int, end: int) -> Iterator[tuple[bytes, int, i
 
 def _picture_ticks(file: BinaryIO, start: int, end: int) -> int:
     """The length of a track, or 0 if it has no width, and so is no picture."""
-    header = next((file.read(96) for kind, _, _ in _boxes(file, start, end) if kind == b"tkhd"), b"")
+    header = next((file.read(96) for kind, _, _ in read_boxes(file, start, end) if kind == b"tkhd"), b"")
     try:
         ticks, width = struct.unpack_from(">28xQ52xI" if header[:1] == b"\1" else ">20xI52xI", header)
     except struct.error:

@@ -11,7 +11,7 @@ from dataclasses import dataclass, field
 from pathlib import Path
 
 from edgekit.errors import InputError
-from edgekit.sources.discovery import _MEDIA_SUFFIXES, _SYSTEM_FOLDERS, ANNOTATED_SUFFIX, InputFile, _named
+from edgekit.sources.discovery import ANNOTATED_SUFFIX, MEDIA_SUFFIXES, SYSTEM_FOLDERS, InputFile, input_file
 from edgekit.sources.watched_endings import is_whole
 
 SETTLE_S = 1.0
@@ -53,7 +53,7 @@ class WatchedFolder:
                     return
                 if self._is_ready(path):
                     del self._waiting[path]
-                    yield _named(Path(path))
+                    yield input_file(Path(path))
             yield None
             stop.wait(self._settle_s / 2)
 
@@ -94,12 +94,12 @@ class WatchedFolder:
         for gone in files.keys() - names:
             del files[gone]
         for name in sorted(names if sweep else names - files.keys()):
-            if name.startswith(".") or name in _SYSTEM_FOLDERS or name.endswith(ANNOTATED_SUFFIX):
+            if name.startswith(".") or name in SYSTEM_FOLDERS or name.endswith(ANNOTATED_SUFFIX):
                 continue
             entry = os.path.join(path, name)  # noqa: PTH118
             if name not in files and os.path.isdir(entry):  # noqa: PTH112
                 subfolders.append(entry)
-            elif os.path.splitext(name)[1].lower() not in _MEDIA_SUFFIXES:  # noqa: PTH122
+            elif os.path.splitext(name)[1].lower() not in MEDIA_SUFFIXES:  # noqa: PTH122
                 files[name] = (0, 0)
             elif (state := _state(entry)) and state != files.get(name):
                 files[name] = state

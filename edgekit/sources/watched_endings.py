@@ -5,7 +5,7 @@ from pathlib import Path
 from typing import BinaryIO
 
 from edgekit.sources import matroska
-from edgekit.sources.mp4 import FIRST_BOXES, _boxes
+from edgekit.sources.mp4 import FIRST_BOXES, read_boxes
 
 _JPEG_END, _JPEG_SCAN = b"\xff\xd9", b"\xff\xda"
 _BLOCK_BYTES = 1 << 20
@@ -30,7 +30,7 @@ def is_whole(path: Path) -> bool | None:
         if head[:4] == matroska.MAGIC:
             return False if matroska.is_cut_short(file, size) else None  # while it is recorded, it states no length
         if head[4:8] in FIRST_BOXES:
-            ends = {kind: end for kind, _, end in _boxes(file, 0, size)}
+            ends = {kind: end for kind, _, end in read_boxes(file, 0, size)}
             if b"mdat" not in ends or not ends.keys() & {b"moov", b"meta"} or ends[b"mdat"] > size:
                 return False
             return None if b"moof" in ends or max(ends.values()) > size else True  # more fragments may follow

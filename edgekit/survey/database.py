@@ -4,7 +4,7 @@ import errno
 import os
 import sqlite3
 import uuid
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 from contextlib import closing, contextmanager, suppress
 from pathlib import Path
 
@@ -31,6 +31,13 @@ def prepare_folder(folder: Path) -> None:
         raise SurveyError(f"{folder}: cannot make this folder ({cause})") from error
     if not os.access(folder, os.W_OK):
         raise SurveyError(f"{folder.absolute()}: the folder is read-only; save the results elsewhere")
+
+
+def insert(sql: sqlite3.Connection, table: str, columns: Mapping[str, object]) -> int:
+    """The table and column names are ours; only the values can come from a user."""
+    marks = ", ".join("?" * len(columns))
+    cursor = sql.execute(f"INSERT INTO {table} ({', '.join(columns)}) VALUES ({marks})", (*columns.values(),))
+    return cursor.lastrowid or 0
 
 
 def _create_whole(path: Path) -> None:

@@ -5,13 +5,16 @@ from collections.abc import Callable
 from pathlib import Path
 
 from edgekit.errors import InputError
-from edgekit.geo.plot_finder import POSITION_SOURCES, PlotFinder
+from edgekit.geo.plot_finder import POSITION_SOURCES, PlotFinder, is_settled
 from edgekit.geo.plot_names import PlotKeys
+from edgekit.geo.plots import Plot, PlotMap
+from edgekit.survey.database import Database
+from edgekit.survey.plots import store_plots, stored_plots
 from edgekit.vision.decode import PhotoFile, read_photo_bytes
 
 _PAGE_ROWS = 20_000
 _KEYS = ", ".join(PlotKeys._fields)
-_SETTLED = ("fieldbook_exif", "pattern", "qr", "conflict")
+_SLIVER_SHARE = 0.05
 
 
 class Assignment:
@@ -54,11 +57,12 @@ class Assignment:
             )
             last_fid = page[-1]["fid"]
 
-    def apply(self) -> None:
-        self._sql.execute(
+    def apply(self) -> int:
+        """Gives the number of rows changed."""
+        return self._sql.execute(
             f"UPDATE observations SET ({_KEYS}) = (SELECT {_KEYS} FROM new_keys WHERE fid = observations.fid) "
             "WHERE fid IN (SELECT fid FROM new_keys)"
-        )
+        ).rowcount
 
     def _label(self, path: str, kind: str | None, old: PlotKeys) -> PlotKeys:
         if self._clear and old.plot_source != "fieldbook_exif":
@@ -72,18 +76,42 @@ class Assignment:
         return self._labels[path, old]
 
     def _read(self, path: Path, is_photo: bool, old: PlotKeys) -> PlotKeys:
-        """What a row has is kept unless the file says better, since its photo may be gone by now."""
         self.fitted += any(self._finder.with_pattern(PlotKeys(), path))
-        settled = old.plot_source in _SETTLED or (old.plot_id is not None and old.plot_source is None)
         photo = pixels = None
-        if is_photo and (self._qr or not settled):
+        if is_photo and (self._qr or not is_settled(old)):
             try:
                 photo = PhotoFile(path, read_photo_bytes(path))
                 pixels = photo.pixels() if self._qr else None
             except InputError:
                 self.unread.add(path)
-        new = self._finder.read_label(path, photo, pixels)
-        better = new.plot_id is not None or (new.plot_source is not None and old.plot_source is None)
-        if new.plot_source in ("qr", "conflict") or (better and not settled):
-            old = PlotKeys(*new[:2], *(kept or found for kept, found in zip(old[2:], new[2:], strict=True)))
-        return self._finder.with_pattern(old, path)
+        return self._finder.relabel(old, self._finder.read_label(path, photo, pixels), path)
+
+
+def adopt_map(database: Database, plot_map: PlotMap, accuracy_m: float) -> int:
+    """Adds polygons, in place of those with their IDs or on their ground. Gives how many earlier rows change plots."""
+    sql = database.sql
+    with database.explained():
+        held = stored_plots(sql)
+        if set(plot_map.plots) <= set(held.plots):
+            return 0
+        joined = PlotMap([*_elsewhere(held, plot_map), *plot_map.plots])
+        known = [plot_id for (plot_id,) in sql.execute("SELECT plot_id FROM layout")]
+        finder = PlotFinder(joined, known=known, accuracy_m=accuracy_m)
+        assignment = Assignment(sql, finder, qr=False, clear=False, replace_positions=True)
+        assignment.prepare(lambda rows: None)
+    with database.transaction():
+        sql.execute("DELETE FROM plots")
+        store_plots(sql, joined)
+        return assignment.apply()
+
+
+def _elsewhere(held: PlotMap, new: PlotMap) -> list[Plot]:
+    import shapely
+
+    names, tree = {plot.plot_id for plot in new.plots}, shapely.STRtree([plot.outline for plot in new.plots])
+
+    def is_covered(plot: Plot) -> bool:
+        shared = shapely.intersection(tree.geometries[tree.query(plot.outline)], plot.outline)
+        return bool(shapely.area(shared).sum() > _SLIVER_SHARE * plot.outline.area)
+
+    return [plot for plot in held.plots if plot.plot_id not in names and not is_covered(plot)]

@@ -18,6 +18,8 @@ class Run:
     scale: str
     grades: list[dict[str, Any]] | None = None
     """The scale's limits, with which a plot's mean can be graded without the bundle."""
+    caveat: str | None = None
+    """What the model's card says that everyone who uses its results must know."""
 
     def with_tracking(self, tracking: bool) -> "Run":
         """The same model and settings, with video that gives each organ once or else once a frame."""

@@ -117,5 +117,6 @@ def test_the_installed_service_runs_a_command_that_scout_accepts(tmp_path):
     program, name, *options, more = shlex.split(unit["Service"]["ExecStart"])
     assert (program, name, more) == (f"{home}/edgekit-env/bin/edgekit", "scout", "$EDGEKIT_OPTIONS")
     given = scout.make_context("scout", options).params
-    assert (given["model"], given["backend"], given["sources"]) == ("coffee", "tensorrt", (Path("inbox"),))
+    assert (given["model"], given["backend"], given["sources"]) == ("coffee", "tensorrt", ("$EDGEKIT_SOURCES",))
+    assert "\nEnvironment=EDGEKIT_SOURCES=csi://0\n" in printed
     assert not any("@" in value for value in unit["Service"].values())

@@ -29,6 +29,7 @@ function drawNotes() {
   const grades = series.scale?.grades.map(({ score, up_to_pct, inclusive }) => `${score}: ${inclusive ? "≤" : "<"}\u00a0${up_to_pct}`.replace(" ", "\u00a0"));
   fill("method", facts([
     ["Model", [series.model, el("span", { class: "soft", title: series.sha256 }, ` SHA-256 ${series.sha256.slice(0, 12)}`)]],
+    series.caveat && ["Caution", series.caveat],
     series.method && [severityName(series.method), isIndex(series.method)
       ? "An index from 0 to 100, taken from the explanation map. It is not an area."
       : `Lesion area as a percentage of the ${organNames()[0]}.`],

@@ -21,7 +21,7 @@ _OPENING_TIMEOUTS = 3  # a stream's first picture waits for a handshake and a ke
 _FIRST_RETRY_S, _LONGEST_RETRY_S = 0.5, 4.0
 _TICK_S = 0.1  # also bounds each wait, which Ctrl-C cannot break on Windows
 
-Cause = Literal["disconnected", "stalled", "frozen", "lagging"]
+Cause = Literal["disconnected", "stalled", "frozen", "lagging", "backlog"]
 _EXPLANATIONS: dict[Cause, str] = {
     "disconnected": "the camera cannot be reached",
     "stalled": "no picture arrives",
@@ -66,6 +66,8 @@ class Camera:
         """How many have arrived."""
         self.dropped = 0
         """How many of those nobody took."""
+        self.repeats = 0
+        """How often the latest picture has come again, byte for byte."""
         self._spec, self._timeout_s = spec, timeout_s
         self._newest: LiveFrame | None = None
         self._last_image: Image | None = None
@@ -90,6 +92,10 @@ class Camera:
     def ended(self) -> bool:
         """Whether nothing more will come: it was closed, can never work, or was a pipeline that has played out."""
         return not (self._running or self._newest or self._error)
+
+    @property
+    def has_frame(self) -> bool:
+        return self._newest is not None
 
     def take_gaps(self) -> list[Gap]:
         """Those that began or ended since the last call. One that is still open has no end, and will come again."""
@@ -173,6 +179,7 @@ class Camera:
         # A few rows tell nearly all frames apart.
         if last is not None and np.array_equal(last[::64], shared[::64]) and np.array_equal(last, shared):
             self._symptom = ("frozen", time.monotonic())
+            self.repeats += 1
             return
         self._last_image = image = shared.copy()
         image.flags.writeable = False
@@ -183,7 +190,7 @@ class Camera:
             self.dropped += self._newest is not None
             self._newest = LiveFrame(self.name, self.frames, captured_at, image)
             self.frames += 1
-            self._last_frame_at = captured_at
+            self._last_frame_at, self.repeats = captured_at, 0
             _news.notify_all()
 
     def _end_gap(self, end: float) -> None:

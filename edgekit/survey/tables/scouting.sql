@@ -11,6 +11,7 @@ CREATE TABLE runs (
     healthy_class TEXT,
     scale TEXT NOT NULL,
     grades TEXT,
+    caveat TEXT,
     edgekit_version TEXT NOT NULL,
     created_utc DATETIME NOT NULL
 );
@@ -19,7 +20,8 @@ CREATE TABLE tracks (
     track_id INTEGER PRIMARY KEY AUTOINCREMENT NOT NULL,
     source TEXT NOT NULL,
     kind TEXT NOT NULL,
-    sha256 TEXT UNIQUE
+    sha256 TEXT UNIQUE,
+    has_poses BOOLEAN  -- null where heights and angles were not kept
 );
 
 CREATE TABLE inputs (
@@ -35,6 +37,7 @@ CREATE TABLE inputs (
     start_utc DATETIME,
     time_source TEXT,
     track_id INTEGER REFERENCES tracks (track_id),
+    camera TEXT,
     frames_done INTEGER NOT NULL DEFAULT 0,
     complete BOOLEAN NOT NULL DEFAULT 0,
     UNIQUE (run_id, sha256)
@@ -126,7 +129,17 @@ CREATE TABLE track (
     quality INTEGER,
     accuracy_m REAL,
     speed_m_s REAL,
-    video_s REAL
+    video_s REAL,
+    height_m REAL,
+    heading_deg REAL,
+    course_deg REAL,
+    roll_deg REAL,
+    pitch_deg REAL,
+    yaw_deg REAL,
+    gimbal_roll_deg REAL,
+    gimbal_pitch_deg REAL,
+    gimbal_yaw_deg REAL,
+    logger_clock TEXT
 );
 
 INSERT INTO gpkg_contents (table_name, data_type, identifier, description, srs_id) VALUES
