@@ -15,6 +15,7 @@ from edgekit.records import Declined
 from edgekit.runtime.following import Follower
 from edgekit.scenes.canvas import Canvas
 from edgekit.scenes.leaves import render_leaf
+from edgekit.scenes.root_slices import render_slice
 from edgekit.scenes.soil import render_soil
 from edgekit.sources.video import Frame
 from edgekit.survey import Survey
@@ -153,9 +154,9 @@ def test_a_leaf_is_unknown_only_if_it_is_never_seen_well(scout, sharp_from, reas
 def test_live_organs_shown_in_turn_each_come_once_while_they_are_held(scout, empty_frames):
     rng = np.random.default_rng(0)
     table, follower, given, at = render_soil(rng, 288, 384), Follower(scout.pipeline, live=True), [], 0
-    for severity in (5, 25, 12):
+    for severity, angle in ((5, 15), (25, 75), (12, 135)):
         canvas = Canvas(table)
-        canvas.place(render_leaf(rng, 220, severity, shape="ovate"), (192, 144), 220, 3 * severity)
+        canvas.place(render_leaf(rng, 220, severity, shape="ovate"), (192, 144), 220, angle)
         for image, frames in ((canvas.image, 80), (table, empty_frames)):
             frames_kept = [frame for frame in range(at, at + frames) if frame % 5 < 3]
             given += [frame - at for frame in frames_kept for _ in follower.push(Frame(frame, frame / FPS, image))]
@@ -163,6 +164,20 @@ def test_live_organs_shown_in_turn_each_come_once_while_they_are_held(scout, emp
     assert len(given) == 3
     assert max(given) < 2 * FPS
     assert follower.flush() == []
+
+
+def test_clean_root_slices_shown_in_turn_each_come_once_though_they_look_alike():
+    rng = np.random.default_rng(0)
+    table, pictures = render_soil(rng, 288, 384), []
+    with edgekit.Scout("cassava-root") as roots:
+        for necrosis_pct in (0, 0, 1, 0):
+            canvas, angle = Canvas(table), rng.uniform(0, 360)
+            for part in render_slice(rng, 180, necrosis_pct):
+                canvas.place(part, (192, 144), part.alpha.shape[1], angle)
+            pictures += [canvas.image] * 7 + [table] * 2
+        follower = Follower(roots.pipeline, live=True)
+        given = [at // 9 for at, image in enumerate(pictures) for _ in follower.push(Frame(at, at / 5, image))]
+        assert (given, follower.flush()) == ([0, 1, 2, 3], [])
 
 
 @pytest.mark.parametrize("checkpoint", ["kept", "unreadable"])

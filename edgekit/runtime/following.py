@@ -9,6 +9,7 @@ from edgekit.records import Array, Declined, Image, Organ
 from edgekit.runtime.doubles import is_part_of
 from edgekit.runtime.judging import whole_frame
 from edgekit.runtime.pipeline import Examiner
+from edgekit.runtime.swaps import take_swapped
 from edgekit.runtime.views import VIEWS_COMBINED, Album, View, placings
 from edgekit.sources.video import Frame
 from edgekit.vision.boxes import box_areas, box_overlap
@@ -59,6 +60,7 @@ class Follower:
     def __init__(self, examiner: Examiner, *, live: bool = False, progress: Progress | None = None) -> None:
         self._examiner, self._live = examiner, live
         self._sure_score = examiner.manifest.finder.min_score
+        self._is_shown_slices = live and "root" in examiner.manifest.organ
         self._passed_over: Frame | None = None
         self._seen: tuple[Array, list[int]] = np.empty((0, 4)), []
         self._results: dict[int, Organ | Declined | None] = {}
@@ -89,7 +91,9 @@ class Follower:
         return found + close_up if isinstance(self._examiner.measure(image, close_up)[0], Organ) else found
 
     def absorb(self, image: Image, look: Look, motion: Motion | None, found: Detections) -> list[Followed]:
+        swapped = take_swapped(self._tracker, self._albums, look, found) if self._is_shown_slices else []
         seen, forgotten = self._tracker.update(look, motion, self._vouched(found), STEADY_SHARE * self._sure_score)
+        forgotten += swapped
         found = found[np.array(list(seen), int)]
         self._seen = found.boxes, [track.number for track in seen.values()]
         self._assess(image, look, found, list(seen.values()))
