@@ -154,9 +154,9 @@ def test_a_leaf_is_unknown_only_if_it_is_never_seen_well(scout, sharp_from, reas
 def test_live_organs_shown_in_turn_each_come_once_while_they_are_held(scout, empty_frames):
     rng = np.random.default_rng(0)
     table, follower, given, at = render_soil(rng, 288, 384), Follower(scout.pipeline, live=True), [], 0
-    for severity, angle in ((5, 15), (25, 75), (12, 135)):
+    for severity in (5, 25, 12):
         canvas = Canvas(table)
-        canvas.place(render_leaf(rng, 220, severity, shape="ovate"), (192, 144), 220, angle)
+        canvas.place(render_leaf(rng, 220, severity, shape="ovate"), (192, 144), 220, 3 * severity)
         for image, frames in ((canvas.image, 80), (table, empty_frames)):
             frames_kept = [frame for frame in range(at, at + frames) if frame % 5 < 3]
             given += [frame - at for frame in frames_kept for _ in follower.push(Frame(frame, frame / FPS, image))]

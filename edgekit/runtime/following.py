@@ -9,7 +9,7 @@ from edgekit.records import Array, Declined, Image, Organ
 from edgekit.runtime.doubles import is_part_of
 from edgekit.runtime.judging import whole_frame
 from edgekit.runtime.pipeline import Examiner
-from edgekit.runtime.swaps import take_swapped
+from edgekit.runtime.swaps import mark_replaced, take_swapped
 from edgekit.runtime.views import VIEWS_COMBINED, Album, View, placings
 from edgekit.sources.video import Frame
 from edgekit.vision.boxes import box_areas, box_overlap
@@ -97,6 +97,8 @@ class Follower:
         found = found[np.array(list(seen), int)]
         self._seen = found.boxes, [track.number for track in seen.values()]
         self._assess(image, look, found, list(seen.values()))
+        if self._live:
+            mark_replaced(self._tracker, self._albums, look, found)
         finished = self._finish([track for track in self._tracker.tracks if self._is_due(track, look)], forgotten)
         for track in forgotten:
             del self._albums[track.number]
