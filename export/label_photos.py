@@ -2,7 +2,7 @@
 
 Usage: python export/label_photos.py DATA OUTPUT
 
-No test photo is labelled. The teacher outlines each photo's main leaf and its lesions; where it is unsure, the
+Only train splits are labelled. The teacher outlines each photo's main leaf and its lesions; where it is unsure, the
 photo is left out.
 """
 
@@ -37,7 +37,6 @@ PHOTOS = {
     "lesions/field-mixed-lesions": 350,
 }
 """How many of each set to label, at most."""
-VAL_PHOTOS = 30
 MAX_DOUBT = 0.3
 """Pixels that might be leaf or not, over those that are."""
 MIN_LEAF_SHARE = 0.02
@@ -89,8 +88,7 @@ def label_all(teacher: Teacher, data: Path, output: Path) -> None:
             (output / kind).symlink_to(data.resolve() / kind)
     with edgekit.Scout("leaf") as scout:
         for name, count in PHOTOS.items():
-            dataset = read_dataset(data / name)
-            samples = [*spread_over(dataset.split("train"), count), *spread_over(dataset.split("val"), VAL_PHOTOS)]
+            samples = spread_over(read_dataset(data / name).split("train"), count)
             label_set(teacher, scout, samples, output / "model-labelled" / Path(name).name)
 
 

@@ -139,3 +139,16 @@ def test_reaching_the_cap_on_organs_is_reported():
     centres[::3, ::3] = 2
     found = decode_detections(centres, np.zeros((96, 96, 4), np.float32), (0, 0, 384, 384), 0.3)
     assert (len(found), found.capped) == (MAX_ORGANS, True)
+
+
+@pytest.mark.parametrize("turns", range(2))
+@pytest.mark.parametrize("seed", range(3))
+def test_a_scan_of_one_cereal_leaf_is_one_organ(pipeline, seed, turns):
+    rng = np.random.default_rng(seed)
+    leaf = render_leaf(rng, 700, 12, shape="grass", disease="spots")
+    canvas = Canvas(np.full((min(len(leaf.alpha), 124) + 16, 720, 3), (190, 10, 0), np.uint8))
+    canvas.place(leaf, (360, len(canvas.image) / 2), 700, 0, shadow=0)
+    (organ,) = pipeline.examine(np.ascontiguousarray(np.rot90(canvas.image, turns))).organs
+    assert organ.area_px == pytest.approx(np.count_nonzero(canvas.instances), rel=0.15)
+    assert organ.severity_pct == pytest.approx(12, abs=5)
+    assert severity_pct(organ.mask) == pytest.approx(organ.severity_pct, abs=1)

@@ -17,6 +17,7 @@ LARGE_SHARE = 0.3
 """Of the frame's long side. A close look sees such an organ only in parts."""
 PORTRAIT_SHARE = 0.5
 """Of the frame's width or height. One organ this large, alone in the frame, is what the photo is of."""
+STRIP_ASPECT = 5
 LEAVES_IN_A_PLANT = 4
 LEAF_OF_PLANT_SHARE = 0.15
 """Of a plant's box, at most. The parts that a close look sees of one large leaf are larger, and overlap."""
@@ -41,6 +42,8 @@ def find_organs(
     if closer and not (len(closer) > 1 and _is_portrait(found, width, height) and _is_alone(look(closer[0], floor))):
         large = found[long_sides(found.boxes) >= LARGE_SHARE * max(width, height)]
         found = merged(large, look(closer[-1], floor))
+    if _is_strip(found, width, height):
+        return Detections(np.array([[0, 0, width, height]], np.float32), np.maximum(found.scores[:1], min_score))
     kept = found.scores >= min_score
     return Detections(found.boxes[kept], found.scores[kept], found.capped and bool(kept[-1:].all()))
 
@@ -50,6 +53,12 @@ def _is_portrait(glance: Detections, width: int, height: int) -> bool:
         return False
     left, top, right, bottom = glance.boxes[0]
     return bool(max((right - left) / width, (bottom - top) / height) >= PORTRAIT_SHARE)
+
+
+def _is_strip(found: Detections, width: int, height: int) -> bool:
+    """A scan of one cereal leaf, which the finder sees as a row of stretches, each longer than the frame is wide."""
+    narrow = max(width, height) >= STRIP_ASPECT * min(width, height)
+    return narrow and bool((long_sides(found.boxes[found.scores >= HINT_SCORE]) > 1.5 * min(width, height)).any())
 
 
 def _is_alone(second_glance: Detections) -> bool:

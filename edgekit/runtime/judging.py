@@ -7,6 +7,7 @@ import numpy as np
 from edgekit.backends.interface import Assessment, Frame
 from edgekit.manifest import Limits, Manifest
 from edgekit.records import Array, Box, Declined, Organ
+from edgekit.runtime.pieces import joined, piece_windows
 from edgekit.scoring.scales import grade
 from edgekit.stopwatch import Stopwatch
 from edgekit.vision.crops import organ_window
@@ -42,13 +43,16 @@ def judge(
 ) -> list[Verdict]:
     """One verdict for each box, in order."""
     verdicts: list[Verdict] = [None] * len(found)
-    windows = {}
+    windows, pieces, size_px = {}, {}, manifest.assessor.size_px
     for index, (box, score) in enumerate(zip(found.boxes, found.scores, strict=True)):
         if not (reason := box_fault(manifest, box, size_wh)):
-            windows[index] = organ_window(box, *size_wh, manifest.assessor.size_px)
+            window = windows[index] = organ_window(box, *size_wh, size_px)
+            pieces[index] = [window] if manifest.preset else piece_windows(box, window, size_px)
         elif score:
             verdicts[index] = Declined(_whole_pixels(box), reason)
-    for (index, window), seen in zip(windows.items(), frame.assess(list(windows.values()), watch), strict=True):
+    assessed = iter(frame.assess([piece for organ in pieces.values() for piece in organ], watch))
+    for index, window in windows.items():
+        seen = joined([next(assessed) for _ in pieces[index]], window)
         verdicts[index] = _verdict(manifest, size_wh, found.boxes[index], float(found.scores[index]), window, seen)
     watch.lap("measure")
     return verdicts

@@ -18,6 +18,7 @@ NO_CLASS = -100
 """The label that PyTorch's cross-entropy ignores."""
 _RENDERED_STRANGERS = 0.04
 """Of a one-crop model's examples. Without real foreign photos, they are all that shows it another plant."""
+_CEREALS = 0.3
 _MIN_ORGAN_PX = 36
 _AROUND = np.ones((7, 7), np.uint8)
 
@@ -51,6 +52,8 @@ class AssessorExamples:
         if recipe.knows_its_crop and recipe.organ == "leaf" and rng.random() < _RENDERED_STRANGERS:
             return self._example(self._composite(rng, self._compositor.rendered(rng)), rng)
         if rng.random() < recipe.assessor.composites:
+            if rng.random() < _CEREALS * recipe.rendered:
+                return self._example(self._cereal(rng), rng)
             return self._example(self._composite(rng, self._compositor.leaf(rng)), rng)
         source, sample = self.lottery.draw(rng)
         return self._example(replace(self._subject(sample, rng), foreign=source.foreign), rng)
@@ -103,6 +106,18 @@ class AssessorExamples:
             reach_in(rng, canvas, (side / 2, side / 2), length)
         lesion = canvas.lesion if leaf.lesions_known else None
         return Subject(canvas.image, canvas.instances == organ_id, lesion, leaf.label, foreign=leaf.foreign)
+
+    def _cereal(self, rng: np.random.Generator) -> Subject:
+        """Part of a long leaf, which the runtime assesses piece by piece, in a photo that may be hardly wider."""
+        side = int(self._size_px * rng.uniform(0.6, 1.2))
+        canvas, _ = self._compositor.canvas(rng, side)
+        cutout, length = self._compositor.rendered(rng, "grass").cutout, side * rng.uniform(1, 2.2)
+        canvas.place(
+            cutout, (side / 2 + rng.uniform(-0.45, 0.45) * (length - side / 2), side / 2), length, rng.normal(0, 3)
+        )
+        half = min(side // 2, int(len(cutout.alpha) / cutout.alpha.shape[1] * length * rng.uniform(0.6, 2)) + 4)
+        band = np.s_[side // 2 - half : side // 2 + half]
+        return Subject(canvas.image[band], canvas.instances[band] > 0, canvas.lesion[band], None, foreign=True)
 
     def _example(self, subject: Subject, rng: np.random.Generator | None) -> dict[str, Array]:
         image = subject.image

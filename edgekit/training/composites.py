@@ -12,7 +12,7 @@ from edgekit.scenes.canvas import Canvas
 from edgekit.scenes.leaves import Cutout, render_leaf
 from edgekit.scenes.lesions import Disease, paint_lesions
 from edgekit.scenes.soil import render_soil
-from edgekit.scenes.texture import blend, depth_inside, flat, noise, shade, vary
+from edgekit.scenes.texture import Colour, blend, depth_inside, flat, noise, shade, vary
 from edgekit.training.corpus import Corpus, Lottery
 from edgekit.vision.boxes import long_sides
 
@@ -128,7 +128,13 @@ def reach_in(rng: np.random.Generator, canvas: Canvas, centre_xy: tuple[float, f
 
 def _rendered_leaf(rng: np.random.Generator, shape: Shape | None) -> Leaf:
     disease, severity_pct = _ailment(rng)
-    cutout = render_leaf(rng, 224, severity_pct if rng.random() < 0.8 else 0, shape=shape, disease=disease)
+    colour: Colour | None = None
+    if rng.random() < 0.25:
+        # Young and pale leaves are yellowish all over, which is no chlorosis.
+        colour = (rng.uniform(25, 110), green := rng.uniform(140, 205), green * rng.uniform(0.75, 0.95))
+        disease, severity_pct = ("specks", rng.uniform(0.3, 25)) if rng.random() < 0.5 else (disease, severity_pct)
+    severity_pct *= rng.random() < 0.8
+    cutout = render_leaf(rng, 224, severity_pct, shape=shape, colour=colour, disease=disease)
     return Leaf(cutout, True, None, foreign=True)
 
 
@@ -161,6 +167,8 @@ def _patch(rng: np.random.Generator, image: Image, side_px: int) -> Image:
 
 def _paper(rng: np.random.Generator, side_px: int) -> Image:
     colour = _PAPERS[rng.integers(len(_PAPERS))] + rng.normal(0, 12, 3)
+    if rng.random() < 0.25:  # a scanner's lid or a keyed-out ground: any pure colour but a leaf's
+        colour = rng.uniform(0, 255, 3) * (rng.random(3) < (0.85, 0.15, 0.25))
     corners = (colour * rng.uniform(0.8, 1.08, (3, 3, 1))).clip(0, 255).astype(np.uint8)
     paper = cv2.resize(corners, (side_px, side_px), interpolation=cv2.INTER_CUBIC)
     grain = rng.integers(0, rng.integers(1, 24), (side_px, side_px), np.uint8)

@@ -103,6 +103,8 @@ def _read_pack(source: Source, roles: Roles) -> Pack:
     dataset = read_dataset(Path(source.path), Path(source.cutouts) if source.cutouts else None, roles)
     # A model is not judged by how it does on plants that it is meant not to know.
     samples = [each for each in dataset.samples if each.split in (("train",) if source.foreign else ("train", "val"))]
+    if source.model_labelled:
+        samples = [replace(sample, split="train") for sample in samples]
     if source.label:
         samples = [replace(sample, label=source.label) for sample in samples]
     if not any(sample.label or sample.mask or sample.has_boxes for sample in samples):

@@ -39,6 +39,8 @@ class Source(Struct, frozen=True, forbid_unknown_fields=True):
     """Each photo shows one main organ, which the run's assessor outlines for the finder to learn from."""
     unmarked_organs: bool = False
     """Many organs in it have no box, so the finder is hardly punished for finding more."""
+    model_labelled: bool = False
+    """A model drew its masks, so it only teaches: nothing is tuned or verified on it."""
     foreign: bool = False
     """Its plants are of other crops, which the model learns to call unfamiliar."""
 
