@@ -3,7 +3,8 @@
 Usage: python export/render_roots.py DATA OUTPUT [--photos N] [--seed N]
 
 OUTPUT/slices holds the rendered photos. OUTPUT/no-roots holds real photos from DATA that show no root, which are also
-some of the rendered photos' grounds. Each stays in the split that it has in DATA.
+some of the rendered photos' grounds. Each stays in the split that it has in DATA. OUTPUT/decoys holds rendered photos
+with a rag or a stone in place of a slice, and OUTPUT/decoy-crops the same as the assessor would see them.
 """
 
 import argparse
@@ -18,6 +19,7 @@ from edgekit.datasets.folders import read_dataset
 from edgekit.datasets.samples import Split
 from edgekit.records import Array, Image
 from edgekit.scenes.roots import render_root_photo
+from edgekit.vision.crops import crop_organ
 
 SHARES: dict[Split, float] = {"train": 0.86, "val": 0.07, "test": 0.07}
 SIZES_WH = [(312, 416), (312, 416), (416, 312), (448, 252), (352, 352)]
@@ -30,6 +32,7 @@ ROOT_FREE = [
     "lesions/coffee-lesions",
 ]
 REAL_PER_FOLDER = 60
+CROP_PX = 192
 
 
 def real_photos(data: Path, rng: np.random.Generator) -> dict[Split, list[Image]]:
@@ -77,6 +80,18 @@ def write_root_free(folder: Path, photos: dict[Split, list[Image]]) -> None:
     save_sheet(folder, rows)
 
 
+def write_decoys(output: Path, count: int, seed: int, backdrops: list[Image]) -> None:
+    photos, crops = [], []
+    rng = np.random.default_rng([seed, len(SHARES)])
+    while len(photos) < count:
+        photo = render_root_photo(rng, *SIZES_WH[len(photos) % len(SIZES_WH)], [], backdrops=backdrops)
+        if photo.decoy_xyxy:
+            photos.append(photo.image)
+            crops.append(crop_organ(photo.image, photo.decoy_xyxy, CROP_PX)[0])
+    write_root_free(output / "decoys", {"train": photos})
+    write_root_free(output / "decoy-crops", {"train": crops})
+
+
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter)
     parser.add_argument("data", type=Path)
@@ -89,6 +104,7 @@ def main() -> None:
     real = real_photos(options.data, np.random.default_rng(options.seed))
     write_root_free(options.output / "no-roots", real)
     write_slices(options.output / "slices", options.photos, options.seed, real)
+    write_decoys(options.output, options.photos // 4, options.seed, real["train"])
 
 
 if __name__ == "__main__":

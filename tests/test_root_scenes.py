@@ -52,3 +52,8 @@ def test_a_seed_gives_one_photo_at_any_shape():
 def test_an_impossible_photo_is_refused(necrosis_pct):
     with pytest.raises(ValueError, match="up to 12 slices"):
         photo(0, necrosis_pct)
+
+
+def test_only_a_photo_without_slices_has_a_decoy():
+    assert any(photo(seed, []).decoy_xyxy for seed in range(6))
+    assert not any(photo(seed, [1]).decoy_xyxy for seed in range(6))

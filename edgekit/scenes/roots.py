@@ -8,13 +8,14 @@ from dataclasses import dataclass
 import cv2
 import numpy as np
 
-from edgekit.records import Array, Image, Mask
+from edgekit.records import Array, Box, Image, Mask
 from edgekit.scenes.canvas import Canvas
 from edgekit.scenes.leaves import render_leaf
 from edgekit.scenes.root_grounds import render_root_ground
 from edgekit.scenes.root_props import any_colour, any_skin, place_hand, put, render_label, render_limb, render_rag
 from edgekit.scenes.root_slices import BARKS, render_slice
 from edgekit.scenes.texture import noise, shade, vary
+from edgekit.vision.boxes import mask_box
 
 MOST_SLICES = 12
 
@@ -26,6 +27,8 @@ class RootPhoto:
     """0, or the slice whose cut face a pixel shows, counted from 1."""
     lesion: Mask
     """bool."""
+    decoy_xyxy: Box | None
+    """In a photo without slices, the rag, stone or other thing that may lie where one would."""
 
     @property
     def mask(self) -> Mask:
@@ -76,8 +79,9 @@ def render_root_photo(
         _place_prop(rng, canvas, centre + _any_heading(rng) * radius * rng.uniform(1, 2), radius * rng.uniform(0.5, 1))
     skin = any_skin(rng) * rng.uniform(min(ground_gain + 0.2, 1), 1)
     wrist = place_hand(rng, canvas, centre, radius, skin) if held else None
+    decoy = None
     if not necrosis_pct and rng.random() < 0.55:
-        _place_prop(rng, canvas, centre, radius)
+        decoy = mask_box(_place_prop(rng, canvas, centre, radius) == canvas.instances)
 
     ids = []
     for (centre, radius), pct in zip(spots, necrosis_pct, strict=False):
@@ -93,7 +97,7 @@ def render_root_photo(
     numbers = np.zeros(max([canvas.instances.max(), *ids]) + 1, np.uint8)
     numbers[ids] = np.arange(1, len(ids) + 1)
     instances = numbers[canvas.instances]
-    return RootPhoto(_photographed(rng, canvas.image, radius), instances, canvas.lesion & (instances > 0))
+    return RootPhoto(_photographed(rng, canvas.image, radius), instances, canvas.lesion & (instances > 0), decoy)
 
 
 def _any_heading(rng: np.random.Generator) -> complex:
@@ -117,7 +121,7 @@ def _spots(rng: np.random.Generator, width: int, height: int, count: int) -> lis
     return spots
 
 
-def _place_prop(rng: np.random.Generator, canvas: Canvas, centre: complex, radius: float) -> None:
+def _place_prop(rng: np.random.Generator, canvas: Canvas, centre: complex, radius: float) -> int:
     kind, length = rng.choice(["rag", "label", "leaf", "root", "stone"], p=(0.35, 0.2, 0.2, 0.1, 0.15)), 2.4 * radius
     if kind == "rag":
         prop = render_rag(rng, length)
@@ -130,7 +134,7 @@ def _place_prop(rng: np.random.Generator, canvas: Canvas, centre: complex, radiu
         prop = render_limb(rng, length, rng.uniform(0.15, 0.3), vary(rng, BARKS[rng.integers(len(BARKS))]), 0.12)
     else:
         prop = render_limb(rng, length, rng.uniform(0.6, 0.95), any_colour(rng), rng.uniform(0, 0.1))
-    put(canvas, prop, centre, length, _any_heading(rng))
+    return put(canvas, prop, centre, length, _any_heading(rng))
 
 
 def _photographed(rng: np.random.Generator, image: Image, radius: float) -> Image:
