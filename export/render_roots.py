@@ -81,7 +81,8 @@ def write_root_free(folder: Path, photos: dict[Split, list[Image]]) -> None:
 
 
 def write_decoys(output: Path, count: int, seed: int, backdrops: list[Image]) -> None:
-    photos, crops = [], []
+    photos: list[Image] = []
+    crops: list[Image] = []
     rng = np.random.default_rng([seed, len(SHARES)])
     while len(photos) < count:
         photo = render_root_photo(rng, *SIZES_WH[len(photos) % len(SIZES_WH)], [], backdrops=backdrops)

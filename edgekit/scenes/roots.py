@@ -81,7 +81,8 @@ def render_root_photo(
     wrist = place_hand(rng, canvas, centre, radius, skin) if held else None
     decoy = None
     if not necrosis_pct and rng.random() < 0.55:
-        decoy = mask_box(_place_prop(rng, canvas, centre, radius) == canvas.instances)
+        decoy_id = _place_prop(rng, canvas, centre, radius)
+        decoy = mask_box(canvas.instances == decoy_id)
 
     ids = []
     for (centre, radius), pct in zip(spots, necrosis_pct, strict=False):
