@@ -20,17 +20,17 @@ from edgekit.training.validation import spread_over
 from edgekit.vision.quality import brightness, sharpness
 from edgekit.vision.srgb import from_light, to_light
 
-MIN_CONCORDANCE = 0.85
+MIN_CONCORDANCE = 0.9
 MAX_HARMLESS_DRIFT = 0.5
 """In points of severity. Among healthy leaves, concordance means nothing."""
-MIN_SAME_LABEL = 0.75
+MIN_SAME_LABEL = 0.8
 """Spoilt crops are good enough while they agree this well with their clean selves."""
 _FEWEST_ORGANS = 10
 _SPOILT_ORGANS = 48
-_LENGTHS_PX = (96, 64, 48, 40, 32, 24)
+_LENGTHS_PX = (96, 64, 48, 40, 32)
 _BLUR_SIGMAS = (0.008, 0.012, 0.017, 0.024, 0.034)
 """As shares of the crop's side."""
-_DIMMER = (0.2, 0.06, 0.02, 0.007, 0.002)
+_DIMMER = (0.2, 0.1, 0.05, 0.025, 0.012)
 _BRIGHTER = (2, 3.5, 6, 10, 18)
 _SENSOR_NOISE = 2.0
 _STRANGEST_SHARE = 0.01
@@ -134,7 +134,9 @@ def _blurred(crop: Image, sigma_share: float) -> Image:
 def _exposed(crop: Image, factor: float) -> Image:
     noise = np.random.default_rng(0).standard_normal(crop.shape, np.float32) * _SENSOR_NOISE
     table = from_light(to_light(np.arange(256, dtype=np.uint8)[None]) * factor)
-    return cv2.add(cv2.LUT(crop, table), noise, dtype=cv2.CV_8U)
+    noisy = cv2.add(cv2.LUT(crop, table), noise, dtype=cv2.CV_8U)
+    # A camera's JPEG is what takes the last colour out of a dark photo.
+    return np.asarray(cv2.imdecode(cv2.imencode(".jpg", noisy, (cv2.IMWRITE_JPEG_QUALITY, 90))[1], cv2.IMREAD_COLOR))
 
 
 def _temperature(labelled: Sequence[_Seen]) -> float:

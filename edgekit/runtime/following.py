@@ -136,6 +136,8 @@ class Follower:
         capped = bool(found.capped and found.scores.min() >= STEADY_SHARE * self._sure_score)
         verdicts = self._examiner.measure(image, found[np.array(chosen)], spread=self._live)
         for index, verdict in zip(chosen, verdicts, strict=True):
+            if isinstance(verdict, Organ) and self._lies_on_another(verdict, seen[index], seen):
+                verdict = None
             view = View(
                 frame=look.frame,
                 time_s=look.time_s,
@@ -146,6 +148,14 @@ class Follower:
                 declined=verdict if isinstance(verdict, Declined) else None,
             )
             albums[index].add(view, seen[index].box, look.clock_s)
+
+    def _lies_on_another(self, organ: Organ, track: Track, seen: list[Track]) -> bool:
+        """The finder may box the dead half of a leaf too. That shows best now, while both boxes are fresh."""
+        own = boxes_of([track])
+        around = np.flatnonzero(box_overlap(boxes_of(seen), own) > 0.5 * box_areas(own))
+        wholes = [rival for rival in (seen[index] for index in around) if rival.evidence > 1.6 * track.evidence]
+        albums = [(self._albums[rival.number], rival.box) for rival in wholes]
+        return is_part_of(organ, [album.tissue(box) for album, box in albums if album.outline is not None])
 
     def _is_due(self, track: Track, look: Look) -> bool:
         """One that was never seen well waits until it is forgotten, since it may yet come back into view."""
