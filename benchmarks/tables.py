@@ -14,6 +14,7 @@ from contextlib import closing
 from functools import partial
 from pathlib import Path
 
+from measuring import ENVIRONMENT
 from reporting import save_result
 
 from edgekit.survey.database import Database
@@ -28,8 +29,9 @@ def write_survey(path: Path, organs: int, plots: int, per_photo: int) -> None:
     database = Database(path, writing=True)
     with closing(database.sql) as sql, database.transaction():
         sql.execute(
-            "INSERT INTO runs VALUES (1, 'run-0', 'leaf', hex(zeroblob(32)), '{}', 'leaf', '[]', 'healthy', "
-            "'horsfall-barratt', NULL, '0', '2026-03-18T06:00:00Z')"
+            "INSERT INTO runs (run_id, model, model_sha256, settings, organ, classes, healthy_class, scale, "
+            "edgekit_version, created_utc) VALUES ('run-0', 'leaf', hex(zeroblob(32)), '{}', 'leaf', '[]', 'healthy', "
+            "'horsfall-barratt', '0', '2026-03-18T06:00:00Z')"
         )
         sql.execute(
             """INSERT INTO observations (geom, run_id, organ_id, views, source, frame, frame_time_s, time_utc,
@@ -65,7 +67,7 @@ def timed(*command: object) -> dict[str, float]:
     walls, cpus = [], []
     for _ in range(REPEATS):
         before, start = resource.getrusage(resource.RUSAGE_CHILDREN), time.perf_counter()
-        subprocess.run([*map(str, command)], check=True, capture_output=True)
+        subprocess.run([*map(str, command)], check=True, capture_output=True, env=ENVIRONMENT)
         walls.append(time.perf_counter() - start)
         cpus.append(sum(resource.getrusage(resource.RUSAGE_CHILDREN)[:2]) - sum(before[:2]))
     return {"wall_s": min(walls), "cpu_s": min(cpus)}
