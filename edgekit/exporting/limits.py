@@ -34,6 +34,8 @@ _DIMMER = (0.2, 0.1, 0.05, 0.025, 0.012)
 _BRIGHTER = (2, 3.5, 6, 10, 18)
 _SENSOR_NOISE = 2.0
 _STRANGEST_SHARE = 0.01
+_MARGIN = 0.75
+"""Below the strangest of them, since bad light makes any leaf a little less familiar."""
 _TEMPERATURES = np.geomspace(0.5, 4, 22)
 
 
@@ -75,7 +77,8 @@ def calibrate_limits(examiner: Examiner, samples: Sequence[Sample], knows_its_cr
             break
         good_px = length
     crisp, bright = (np.array([gauge(each.organ.crop, each) for each in seen]) for gauge in (_sharpness, _brightness))
-    own = [familiarity(each.clean.class_logits) for each in seen]
+    labelled = [each for each in seen if each.true_class is not None]
+    own = [familiarity(each.clean.class_logits) for each in labelled or seen]
     return replace(
         manifest.assessor,
         min_organ_px=max(_LENGTHS_PX[-1], min(good_px, int(0.75 * min(_length(each.organ) for each in seen)))),
@@ -83,9 +86,9 @@ def calibrate_limits(examiner: Examiner, samples: Sequence[Sample], knows_its_cr
             min_sharpness=round(min(limit(_blurred, _BLUR_SIGMAS, _sharpness), 0.97 * float(crisp.min())), 3),
             min_brightness=round(min(limit(_exposed, _DIMMER, _brightness), 0.6 * float(bright.min())), 1),
             max_brightness=round(max(limit(_exposed, _BRIGHTER, _brightness), (255 + float(bright.max())) / 2), 1),
-            min_familiarity=round(float(np.quantile(own, _STRANGEST_SHARE)) - 0.5, 2) if knows_its_crop else None,
+            min_familiarity=round(float(np.quantile(own, _STRANGEST_SHARE)) - _MARGIN, 2) if knows_its_crop else None,
         ),
-        temperature=_temperature([each for each in seen if each.true_class is not None]),
+        temperature=_temperature(labelled),
     )
 
 

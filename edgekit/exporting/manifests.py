@@ -102,7 +102,7 @@ def _fast_specs(
     layer = first_layer(assessor.model)
     steps = Steps.covering(*ranges[layer.output])
     # What the data cannot judge stays as the starting model had it.
-    min_score = start.manifest.finder.min_score if start and not recipe.finder.steps else None
+    min_score = recipe.finder.min_score or (start.manifest.finder.min_score if start and not recipe.finder.steps else None)
     usual_threshold = start.manifest.assessor.lesion_threshold if start else 0.0
     return FinderSpec(recipe.finder.size_px, min_score or tune_min_score(finder.float_network, corpus)), AssessorSpec(
         size_px=recipe.assessor.size_px,

@@ -24,8 +24,13 @@ def val_photos(corpus: Corpus) -> list[Sample]:
     return [
         replace(sample, label=None) if pack.source.label else sample  # a label given to a whole folder is a guess
         for pack in corpus.packs
-        for sample in val_samples(pack, lambda sample: teaches_assessor(sample) or sample.has_boxes)
+        # Boxes that leave organs out can judge no finder.
+        for sample in val_samples(pack, teaches_assessor if pack.source.unmarked_organs else _is_labelled)
     ]
+
+
+def _is_labelled(sample: Sample) -> bool:
+    return teaches_assessor(sample) or sample.has_boxes
 
 
 def scorer(manifest: Manifest, corpus: Corpus, say: Callable[[str], None]) -> Scorer:

@@ -39,7 +39,9 @@ def assessor_loss(outputs: Sequence[Tensor], batch: Batch, teacher: dict[str, Te
     wrong_class = F.cross_entropy(classes, batch["label"], reduction="sum", label_smoothing=0.04) / labelled
     # The logits' common level is free, so it is made to say whether the plant is of the model's own crop.
     misplaced = (F.softplus(-batch["familiar"] * classes.logsumexp(1)) * batch["familiar"].abs()).mean()
-    return mask_loss(organ, lesion, batch, teacher) + 0.25 * (wrong_class + misplaced)
+    # Naming one crop's diseases is harder than telling healthy from stressed, which the masks teach anyway.
+    class_weight = 0.7 if batch["familiar"].any() else 0.25
+    return mask_loss(organ, lesion, batch, teacher) + class_weight * wrong_class + 0.25 * misplaced
 
 
 def mask_loss(organ: Tensor, lesion: Tensor, batch: Batch, teacher: dict[str, Tensor]) -> Tensor:

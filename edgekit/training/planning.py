@@ -9,6 +9,7 @@ from msgspec.structs import replace
 from edgekit.bundle import Bundle, shipped_names
 from edgekit.datasets.classes import spelling_key
 from edgekit.errors import DatasetError, TrainingError
+from edgekit.scoring.scales import SCALES
 from edgekit.training.backbones import check_backbone
 from edgekit.training.corpus import Corpus
 from edgekit.training.paper_data import paper_samples, steps_per_epoch
@@ -38,7 +39,8 @@ def with_data(recipe: Recipe, folders: Sequence[Path]) -> Recipe:
 
 def make_plan(corpus: Corpus) -> tuple[Plan, Bundle | Path | None]:
     """The plan, and where its first weights come from: a bundle, a file, or (None) the backbone's name."""
-    recipe = replace(corpus.recipe, scale=corpus.recipe.rating_scale)
+    recipe = _of_the_same_kind(corpus.recipe)
+    recipe = replace(recipe, scale=recipe.rating_scale)
     if recipe.preset:
         return _paper_plan(recipe, recipe.preset, corpus)
     recipe = _with_classes(recipe, corpus)
@@ -61,6 +63,21 @@ def make_plan(corpus: Corpus) -> tuple[Plan, Bundle | Path | None]:
         recipe, weights = replace(recipe, backbone=_backbone_name(folder)), folder / "model.safetensors"
     check_backbone(recipe.backbone)
     return Plan(recipe, (*_credits(recipe), f"Backbone: timm {recipe.backbone}, pretrained")), weights
+
+
+def _of_the_same_kind(recipe: Recipe) -> Recipe:
+    """Fine-tuning a model of another organ than leaves keeps what the recipe leaves at its default."""
+    if not recipe.start or recipe.preset or (kept := Bundle.open(recipe.start).manifest).organ == Recipe().organ:
+        return recipe
+    finder, scale = recipe.finder, kept.scale.name if kept.scale.name in SCALES else None
+    if finder.size_px == Recipe().finder.size_px:
+        finder = replace(finder, size_px=kept.finder.size_px)
+    if not recipe.classes:
+        recipe = replace(recipe, classes=kept.classes, other_class=kept.other_class)
+    if not (recipe.scale or scale):
+        raise TrainingError(f"{recipe.start}: has a rating scale of its own, so the recipe must give `scale` too")
+    organ = kept.organ if recipe.organ == Recipe().organ else recipe.organ
+    return replace(recipe, organ=organ, scale=recipe.scale or scale, finder=finder)
 
 
 def _started_from(model: str, recipe: Recipe) -> tuple[Plan, Bundle]:

@@ -58,6 +58,8 @@ class FinderSchedule(Schedule, frozen=True, forbid_unknown_fields=True):
     batch: Annotated[int, Meta(ge=2)] = 8
     size_px: Pixels = 640
     """The long side of a frame at the close look."""
+    min_score: Annotated[float, Meta(gt=0, lt=1)] | None = None
+    """From which a box counts. By default, export tunes it."""
 
 
 class AssessorSchedule(Schedule, frozen=True, forbid_unknown_fields=True):

@@ -74,3 +74,11 @@ def test_a_backbone_that_cannot_export_is_refused_before_training(masked_photos,
     with pytest.raises(TrainingError, match=cause):
         train([masked_photos], tmp_path / "run", Recipe(backbone=backbone))
     assert not (tmp_path / "run").exists()
+
+
+def test_fine_tuning_the_root_model_keeps_its_organ_classes_and_scale(masked_photos, edgekit_command, tmp_path):
+    result = edgekit_command("train", masked_photos, "--from", "cassava-root", "--steps", 1, "-o", tmp_path / "run")
+    assert result.exit_code == 0, result.output
+    recipe = json.loads((tmp_path / "run" / "run.json").read_text())["recipe"]
+    assert (recipe["organ"], recipe["scale"], recipe["finder"]["size_px"]) == ("root slice", "tusubira", 256)
+    assert recipe["classes"] == ["healthy", "necrotic"]
