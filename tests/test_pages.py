@@ -132,7 +132,7 @@ def test_report_keeps_dates_and_models_apart(page, tmp_path):
     page.select_option("#series", "leaf")
     assert column(page, "Severity") == ["10.0%", "4.0%"]
     page.select_option("#date", index=1)
-    assert column(page, "Severity") == ["30.0%", "Not seen"]
+    assert column(page, "Severity") == ["30.0%", "Not seen on this date"]
     assert "AUDPC 280.0 in 14 days" in text(page, "#unit-facts")
     assert page.is_visible("#progress")
     assert not page.is_visible("#map")

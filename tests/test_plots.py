@@ -120,7 +120,12 @@ def test_a_position_must_leave_no_doubt(tmp_path):
     assert plots_of(path)[2] == doubt
     run("plots", path, "--plots", write_map(tmp_path / "map.geojson", ["A"]))
     assert plots_of(path)[:3] == [("A", "polygon"), ("A", "polygon"), (None, "outside")]
+    elsewhere = write_map(tmp_path / "other.geojson", crs="EPSG:32634")
+    assert "nothing was changed" in run("plots", path, "--plots", elsewhere, code=1).stderr
     assert [plot.plot_id for plot in read_plots(path).plots] == ["A"]
+    assert plots_of(path)[0] == ("A", "polygon")
+    run("plots", path, "--plots", elsewhere, "--clear")
+    assert plots_of(path)[0] == (None, "outside")
 
 
 def test_a_label_that_the_position_contradicts_is_not_used(tmp_path):
@@ -233,6 +238,9 @@ def test_a_pattern_and_a_layout_give_genotypes(tmp_path):
     ]
     layout.write_text("plot,genotype\n0101,A\n0101,B\n")
     assert "line 3" in run("plots", path, "--clear", "--pattern", "{plot}/*", "--layout", layout, code=1).stderr
+    layout.write_text("plot,rep\n101,7\n102,8\n")
+    run("plots", path, "--layout", layout)
+    assert [row["replicate"] for row in csv_rows(run("table", path))] == ["7", "8", "1"]
     assert csv_rows(run("table", path, "--by", "genotype")) == genotypes
     run("plots", path, "--clear")
     assert set(plots_of(path)) == {(None, None)}

@@ -193,7 +193,35 @@ def test_names_stay_text(path, tmp_path):
     assert [(each["properties"]["plot_id"], each["geometry"]["coordinates"]) for each in features] == [
         (name, [2, 1]) for name in names
     ]
+
+
+def test_a_table_replaces_no_survey_photo_or_map(tmp_path):
+    path = write_survey(tmp_path / "survey.csv", [organ("a", 5, "A")])
+    (photo := tmp_path / "a.jpg").write_bytes(b"photo")
+    (plot_map := tmp_path / "plots.geojson").write_text('{"type": "FeatureCollection", "features": []}')
+    before = [each.read_bytes() for each in (path, photo, plot_map)]
     assert "destroy" in run("table", path, "-o", path, code=1).stderr
+    assert "destroy" in run("table", path, "-o", plot_map, code=1).stderr
+    assert "ends in .csv" in run("table", path, "-o", photo, code=2).stderr
+    run("table", path, "--format", "csv", "-o", tmp_path / "table.xlsx", code=2)
+    assert [each.read_bytes() for each in (path, photo, plot_map)] == before
+    for _ in range(2):
+        run("table", path, "-o", tmp_path / "table.geojson")
+
+
+def test_a_genotype_has_a_progress_curve_only_over_the_same_plots(path):
+    visits = [("A1", 0, 10), ("A2", 0, 20), ("A1", 2, 30), ("A2", 2, 40), ("B1", 0, 10), ("B2", 2, 40)]
+    write_survey(path, [organ(f"{plot}{day}", pct, plot, time_utc=NOON + day * DAY) for plot, day, pct in visits])
+    (layout := path.with_name("layout.csv")).write_text("plot,genotype\nA1,A\nA2,A\nB1,B\nB2,B\n")
+    run("plots", path, "--layout", layout)
+    result = run("table", path, "--by", "genotype")
+    assert [row["audpc"] for row in csv_rows(result)] == ["50.0", "50.0", "", ""]
+    assert "--pool-dates" in result.stderr
+
+
+def test_plants_that_have_lost_their_plots_are_not_averaged_together(path):
+    rows = [organ(n, pct, plot, plant_id="1") for n, (plot, pct) in enumerate([("A", 5), (None, 0), (None, 90)])]
+    assert [(row.plot_id, row.severity_pct) for row in rows_of(write_survey(path, rows), by="plant")] == [("A", 5)]
 
 
 def test_a_released_survey_without_plots_gives_a_table_by_photo(path):

@@ -117,10 +117,40 @@ def test_raters_in_rows_or_in_columns(survey):
 def test_a_plot_with_several_visits_needs_a_date(tmp_path):
     rows = [organ("a", 5, "0101"), organ("b", 50, "0101", time_utc=NOON.replace(day=25))]
     result = validated(
-        write_survey(tmp_path / "s.gpkg", rows), "plot,date,pct\n101,25.03.2026,45\n101,,4\n101,03/04/2026,4\n"
+        write_survey(tmp_path / "s.gpkg", rows), "plot,date,pct\n101,2026-03-25,45\n101,,4\n101,03/04/2026,4\n"
     )
     assert [pair[1] for pair in result["comparisons"][0]["pairs"]] == [50]
     assert [row["reason"][:12] for row in result["unmatched"]] == ["the survey s", "the date 03/"]
+
+
+@pytest.mark.parametrize(
+    "days",
+    [
+        ("08/03/2026", "18/03/2026"),
+        ("3/8/2026", "3/18/2026"),
+        ("8.3.2026", "2026-03-18T09:00"),
+        ("8 Mar 2026", "18-Mar-26"),
+    ],
+)
+def test_dates_and_raters_as_people_write_them(tmp_path, days):
+    survey = write_survey(tmp_path / "s.gpkg", [organ("a", 5, "A", time_utc=NOON.replace(day=8)), organ("b", 50, "A")])
+    (found,) = validated(survey, "plot,date,rater,pct\nA,{},Ann,4\nA,{},ANN,45\n".format(*days))["comparisons"]
+    assert [(pair[1], pair[3]) for pair in found["pairs"]] == [(5, 4), (50, 45)]
+
+
+def test_ratings_from_another_visit_are_left_out_and_repeats_are_declared(survey):
+    result = validated(survey, "plot,timestamp,pct\n101,2026-03-19 09:00,20\n101,2026-03-19,30\n101,18.05.2026,90\n")
+    assert [pair[3] for pair in result["comparisons"][0]["pairs"]] == [25]
+    assert result["unmatched"][0]["reason"] == "rated on 18.05.2026, and the survey saw it on 2026-03-18"
+    assert "1 of the plots have several ratings by one rater, whose mean is taken." in result["notes"]
+
+
+def test_the_plot_column_that_fits_is_used_and_the_rated_columns_are_named(survey):
+    result = validated(survey, "plot_name,plot,necrosis_pct,score\nT_1,101,20,4\nT_2,102,60,6\n")
+    assert [(pair[0], *pair[3:]) for pair in result["comparisons"][0]["pairs"]] == [("0101", 20, 4), ("0102", 60, 6)]
+    assert "The ratings are necrosis_pct (percent), score (grade)." in result["notes"]
+    chosen = validated(survey, "plot,dry_matter_pct,cbsd_score\n101,35,4\n", "--column", "cbsd_score")
+    assert chosen["comparisons"][0]["percent"] is None
 
 
 @pytest.mark.parametrize(
@@ -131,6 +161,10 @@ def test_a_plot_with_several_visits_needs_a_date(tmp_path):
         ("photo,grade\nIMG_1,2.5\n", "the scale's grades"),
         ("photo,notes\nIMG_1,x\n", "--column"),
         ("photo,pct\nother,3\n", "no rating matches"),
+        ("plot,pct\nT_1,3\n", "IDs such as 0100"),
+        ("plot,dry_matter_pct,cbsd_score\n101,35,4\n", "different traits"),
+        ("plot,dry_matter_pct,necrosis_pct\n101,35,4\n", "different traits"),
+        ("plot,trait,value\n101,dry matter,35\n101,necrosis,4.5\n", "mixes the traits"),
         ("a,b\n1,2\n", "no header line"),
     ],
 )

@@ -10,6 +10,13 @@ import click
 from edgekit.cli.options import parse_zone
 
 _BY_SUFFIX = {".xlsx": "xlsx", ".geojson": "geojson", ".json": "brapi"}
+_SUFFIXES = {
+    "csv": (".csv", ".txt"),
+    "xlsx": (".xlsx",),
+    "breedbase": (".csv", ".txt", ".xlsx"),
+    "brapi": (".json",),
+    "geojson": (".geojson", ".json"),
+}
 
 rule_option = click.option(
     "--rule",
@@ -72,6 +79,10 @@ def table(
     """
     suffix = output.suffix.lower() if output else ""
     form = form or _BY_SUFFIX.get(suffix, "csv")
+    if suffix not in ("", *_SUFFIXES[form]):
+        raise click.BadParameter(
+            f"{form} goes in a file that ends in {' or '.join(_SUFFIXES[form])}; see --format", param_hint="-o"
+        )
     if form in ("breedbase", "brapi") and choices["by"] != "plot":
         raise click.UsageError(f"--format {form} is by plot")
     if form == "geojson" and choices["by"] == "genotype":

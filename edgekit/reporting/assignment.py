@@ -16,6 +16,9 @@ from edgekit.survey.database import Database
 from edgekit.survey.plot_assignment import Assignment
 from edgekit.survey.plots import store_layout, store_plots
 
+_ANY_ON_MAP = "SELECT 1 FROM observations WHERE plot_source IN ('polygon', 'uncertain') LIMIT 1"
+_ANY_OFF_MAP = "SELECT 1 FROM observations WHERE plot_source = 'outside' LIMIT 1"
+
 
 @dataclass(frozen=True)
 class PlotSummary:
@@ -45,9 +48,9 @@ def assign_plots(
     forgets the map, the layout and all that was assigned, except what Field Book's tags said.
     """
     with Survey(survey) as stored:
-        known = set() if clear else {entry.plot_id for entry in stored.layout()}
+        held = [] if clear else stored.layout()
         current_map = plot_map or (None if clear else stored.plots())
-    known |= layout.names() if layout else set()
+    known = {entry.plot_id for entry in held} | (layout.names() if layout else set())
     finder = PlotFinder(current_map, pattern=pattern, qr=qr, known=known, accuracy_m=accuracy_m or 0)
     database = Database(stored.path, writing=True)
     with closing(database.sql) as sql, database.explained():
@@ -60,7 +63,13 @@ def assign_plots(
                 f"the pattern {pattern} fits no file in the survey" + (f", such as {example[0]}" if example else "")
             )
         with database.transaction():
+            was_mapped = plot_map and not clear and sql.execute(_ANY_ON_MAP).fetchone()
             assignment.apply()
+            if was_mapped and not sql.execute(_ANY_ON_MAP).fetchone() and sql.execute(_ANY_OFF_MAP).fetchone():
+                raise InputError(
+                    f"{survey}: no row lies on the new map, so nothing was changed. Check the file and its --crs, "
+                    "or give --clear to use it anyway"
+                )
             if clear:
                 sql.execute("DELETE FROM layout")
             if clear or plot_map:
@@ -70,7 +79,7 @@ def assign_plots(
                 named = sql.execute(
                     "SELECT plot_id FROM observations WHERE plot_id NOTNULL UNION SELECT plot_id FROM plots"
                 )
-                store_layout(sql, layout.entries([row[0] for row in named]))
+                store_layout(sql, layout.entries([row[0] for row in named], held))
     notes = []
     if plot_map and not plot_map.id_fields:
         notes.append("No attribute tells the polygons apart, so they are numbered. Choose one with --id-field.")

@@ -1,10 +1,10 @@
 """A trial's layout sheet: which genotype and replicate each plot holds."""
 
-from collections.abc import Collection
+from collections.abc import Collection, Sequence
 from os import PathLike
 from pathlib import Path
 
-from edgekit.datasets.sheets import column_name, read_sheet
+from edgekit.datasets.sheets import Row, column_name, read_sheet
 from edgekit.errors import DatasetError
 from edgekit.geo.plot_names import PLOT_COLUMNS, id_matcher
 from edgekit.survey.plots import LayoutEntry
@@ -14,6 +14,12 @@ _GENOTYPES = (
     *("clone", "variety", "cultivar", "seed_name", "line", "entry"),
 )
 _REPLICATES = ("replicate", "rep_number", "rep", "replication", "block_number", "blocknumber", "block")
+
+
+def fitting_plot_column(rows: Sequence[Row], columns: Sequence[str], plot_ids: Collection[str]) -> str:
+    """Sheets often name a plot in several ways. This takes the column that holds the most of `plot_ids`."""
+    match = id_matcher(plot_ids)
+    return max(columns, key=lambda name: len({match(row.cells[name]) for row in rows} - {None}))
 
 
 class LayoutSheet:
@@ -43,15 +49,19 @@ class LayoutSheet:
         """Everything by which the sheet calls a plot."""
         return {name for row in self._rows for column in self._plot_columns if (name := row.text(column))}
 
-    def entries(self, plot_ids: Collection[str] = ()) -> list[LayoutEntry]:
-        """Sheets often name a plot in several ways. This takes the column that holds the most of `plot_ids`."""
-        match = id_matcher(plot_ids)
-        column = max(self._plot_columns, key=lambda name: len({match(row.cells[name]) for row in self._rows} - {None}))
+    def entries(self, plot_ids: Collection[str] = (), held: Collection[LayoutEntry] = ()) -> list[LayoutEntry]:
+        """By the column that fits `plot_ids`. Where the sheet lacks a column, what is `held` already stays."""
+        column = fitting_plot_column(self._rows, self._plot_columns, plot_ids)
+        earlier = {entry.plot_id: entry for entry in held}
         entries: dict[str, LayoutEntry] = {}
         for row in self._rows:
             if plot_id := row.text(column):
-                facts = (row.text(name) if name else None for name in (self.genotype_column, self.replicate_column))
-                if entries.setdefault(plot_id, entry := LayoutEntry(plot_id, *facts)) != entry:
+                entry = earlier.get(plot_id, LayoutEntry(plot_id, None, None))
+                if self.genotype_column:
+                    entry = entry._replace(genotype=row.text(self.genotype_column))
+                if self.replicate_column:
+                    entry = entry._replace(replicate=row.text(self.replicate_column))
+                if entries.setdefault(plot_id, entry) != entry:
                     raise DatasetError(
                         f"{row.where}: {column} {plot_id} is above too, with another genotype or replicate"
                     )

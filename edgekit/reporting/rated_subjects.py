@@ -1,6 +1,5 @@
 """Finding what the survey says about each thing that was rated."""
 
-import re
 from collections.abc import Callable, Sequence
 from pathlib import PurePosixPath
 from typing import NamedTuple
@@ -9,6 +8,8 @@ from edgekit.geo.plot_names import id_matcher
 from edgekit.reporting.organs import Organs
 from edgekit.reporting.ratings import Rating
 from edgekit.reporting.table import PlotTable, TableRow
+
+_SAME_VISIT_DAYS = 3
 
 
 class Subject(NamedTuple):
@@ -64,17 +65,25 @@ def plot_lookup(table: PlotTable) -> Lookup:
     for row in table.rows if table.by == "plot" else ():
         by_plot.setdefault(row.plot_id or "", []).append(row)
     match = id_matcher(by_plot)
-    return lambda rating: _subject(by_plot.get(match(rating.subject) or "", []), rating)
+
+    def lookup(rating: Rating) -> Subject | str:
+        rows = by_plot.get(match(rating.subject) or "", [])
+        seen = rows[0].date if len(rows) == 1 else None
+        if seen and rating.days and min(abs((day - seen).days) for day in rating.days) > _SAME_VISIT_DAYS:
+            return f"rated on {rating.date}, and the survey saw it on {seen}"
+        return _subject(rows, rating)
+
+    return lookup
 
 
 def _subject(rows: Sequence[TableRow], rating: Rating) -> Subject | str:
     if not rows:
         return "not in the survey"
     days = ", ".join(str(row.date or "no date") for row in rows)
-    if rating.date and len(rows) > 1:  # with one visit, a rating from a day or two later still belongs to it
-        if len(readings := _readings(rating.date)) != 1:
+    if rating.date and len(rows) > 1:
+        if len(rating.days) != 1:
             return f"the date {rating.date} is unclear; write it as YYYY-MM-DD"
-        rows = [row for row in rows if row.date and (row.date.year, row.date.month, row.date.day) in readings]
+        rows = [row for row in rows if row.date in rating.days]
     if len(rows) != 1:
         return f"the survey saw it on {days}; give one of these in a date column, or as --date"
     (row,) = rows
@@ -82,14 +91,6 @@ def _subject(rows: Sequence[TableRow], rating: Rating) -> Subject | str:
         return row.reason or "not measured"
     day = row.date.toordinal() if row.date else None
     return Subject(row.source or row.plot_id or "", row.plot_id or rating.plot_id, day, row.severity_pct)
-
-
-def _readings(text: str) -> set[tuple[int, int, int]]:
-    """Each year, month and day that the text may mean."""
-    if not (match := re.match(r"(\d{4})\D(\d\d?)\D(\d\d?)|(\d\d?)\D(\d\d?)\D(\d{4})", text)):
-        return set()
-    a, b, c = (int(part) for part in match.groups() if part)
-    return {each for each in ([(a, b, c)] if match[1] else [(c, a, b), (c, b, a)]) if each[1] <= 12}
 
 
 def _path(text: str) -> PurePosixPath:

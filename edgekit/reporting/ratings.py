@@ -1,14 +1,17 @@
 """People's own ratings, from a sheet with a row per rating or a column per rater."""
 
 import re
-from collections.abc import Sequence
+from collections.abc import Collection, Mapping, Sequence
 from dataclasses import dataclass
+from datetime import date
 from pathlib import Path
-from typing import Literal
+from typing import Literal, NamedTuple
 
 from edgekit.datasets.sheets import Row, column_name, read_sheet
 from edgekit.errors import DatasetError
 from edgekit.geo.plot_names import PLOT_COLUMNS
+from edgekit.reporting.layout import fitting_plot_column
+from edgekit.reporting.rating_dates import possible_days
 
 RatedLevel = Literal["organ", "photo", "plot"]
 Unit = Literal["percent", "grade"]
@@ -19,9 +22,12 @@ _SUBJECTS: dict[RatedLevel, tuple[str, ...]] = {
     "plot": PLOT_COLUMNS,
 }
 _RATERS = ("rater", "observer", "assessor", "scorer", "person", "collector")
+_DATES = ("date", "rating_date", "observation_date", "timestamp")
+_TRAITS = ("trait", "trait_name", "variable", "observationvariablename")
 _PERCENT = re.compile(r"%|pct|percent(age)?")
 _GRADE = re.compile(r"grade|score")
 _EITHER = re.compile(r"severity|necrosis|rating|value|estimate|rater(?!_(id|name))")
+_PLAIN_WORDS = re.compile(rf"{_PERCENT.pattern}|{_GRADE.pattern}|severity|necrosis|rating|value|estimate|[\W_]")
 _NOT_RATINGS = re.compile(r"incidence|finder|lesion_pct|method|unit|low$|high$|above|date|time")
 
 
@@ -31,15 +37,28 @@ class Rating:
     subject: str
     """The organ, photo or plot, as the sheet spells it."""
     plot_id: str | None
+    days: frozenset[date]
+    """Those that its `date` may mean."""
     date: str | None
     rater: str
     unit: Unit
     value: float | None
 
 
+class RatingSheet(NamedTuple):
+    level: RatedLevel
+    columns: dict[str, Unit]
+    """Those that were read as ratings."""
+    ratings: list[Rating]
+
+
 def read_ratings(
-    path: Path, scores: Sequence[int], columns: Sequence[str] = (), unit: Unit | None = None
-) -> tuple[RatedLevel, list[Rating]]:
+    path: Path,
+    scores: Sequence[int],
+    columns: Sequence[str] = (),
+    unit: Unit | None = None,
+    plot_ids: Collection[str] = (),
+) -> RatingSheet:
     """`scores` are the grades of the survey's scale. `columns` names the ratings, where their headers do not."""
     subjects = [name for names in _SUBJECTS.values() for name in names]
     rows = read_sheet(path, [column_name(name) for name in columns], any_of=subjects)
@@ -49,29 +68,49 @@ def read_ratings(
     keys = {level: key for level, names in _SUBJECTS.items() if (key := next((n for n in names if n in filled), None))}
     if not keys:
         raise DatasetError(f"{path}: no row names an organ, photo or plot")
+    if "plot" in keys:
+        keys["plot"] = fitting_plot_column(rows, [name for name in PLOT_COLUMNS if name in filled], plot_ids)
+    for name in _TRAITS:
+        if len(traits := sorted({row.cells.get(name, "") for row in rows} - {""})) > 1:
+            raise DatasetError(f"{path}: mixes the traits {traits[0]} and {traits[1]}; keep only the rows of one")
     level, key = next(iter(keys.items()))
+    day = next((name for name in _DATES if name in filled), "date")
     rater = next((name for name in _RATERS if name in filled), "")
     others = [name for name in filled if name not in (*subjects, rater)]
     rated = [column_name(name) for name in columns] or [name for name in others if _holds_ratings(name)]
     if not rated:
         raise DatasetError(f"{path}: which column holds the ratings? Call it severity_pct or grade, or give --column")
     units = {name: unit or _unit(path, name, rows, scores) for name in rated}
+    if not columns and not _rate_one_thing(units):
+        raise DatasetError(f"{path}: {', '.join(units)} may be different traits; name the ratings with --column")
     wide = len(set(units.values())) < len(units)
+    days = possible_days(row.cells.get(day, "") for row in rows)
+    spellings: dict[str, str] = {}
     ratings = []
     for row in rows:
+        plot_id = row.text(keys["plot"]) if "plot" in keys else None
+        about = row.where, row.cells[key], plot_id, days[row.cells.get(day, "")], row.text(day)
         for name, its_unit in units.items():
             who = (
                 " ".join(filter(None, (row.text(rater) if rater else None, _rater_in(name) if wide else None)))
                 or "rater"
             )
-            value = _checked(row, name, its_unit, scores)
-            plot_id = row.text(keys["plot"]) if "plot" in keys else None
-            ratings.append(Rating(row.where, row.cells[key], plot_id, row.text("date"), who, its_unit, value))
-    return level, ratings
+            who = spellings.setdefault(who.casefold(), who)
+            ratings.append(Rating(*about, who, its_unit, _checked(row, name, its_unit, scores)))
+    return RatingSheet(level, units, ratings)
 
 
 def _holds_ratings(name: str) -> bool:
     return any(kind.search(name) for kind in (_PERCENT, _GRADE, _EITHER)) and not _NOT_RATINGS.search(name)
+
+
+def _rate_one_thing(units: Mapping[str, Unit]) -> bool:
+    """As severity_pct and grade do, or grade_a and grade_b, but not dry_matter_pct and cbsd_score."""
+    by_name: dict[str, list[Unit]] = {}
+    for name, unit in units.items():
+        by_name.setdefault(_PLAIN_WORDS.sub("", name), []).append(unit)
+    first, *others = map(sorted, by_name.values())
+    return len(set(first)) == len(first) and all(each == first for each in others) and not (others and "" in by_name)
 
 
 def _rater_in(name: str) -> str:

@@ -109,10 +109,12 @@ def _keep(organs: Organs, kept: Array) -> None:
 
 def _keep_named(survey: Survey, organs: Organs, by: Level) -> list[str]:
     named = organs["genotype" if by == "genotype" else f"{by}_id"] > 0
+    if (in_plot := organs["plot_id"] > 0).any():
+        named &= in_plot  # every plot has its own plant 1
     if by != "plot" and not named.any():
         option = "--layout SHEET" if by == "genotype" else f"--pattern, naming {{{by}}}"
         raise SurveyError(f"{survey.path}: no row has a {by}; add them with `edgekit plots SURVEY` and {option}")
-    left_out = np.count_nonzero(~named & (organs["plot_id"] > 0))
+    left_out = np.count_nonzero(~named & in_plot)
     _keep(organs, named)
     return [f"{left_out} rows are left out, because they have no {by}."] if left_out else []
 
@@ -159,13 +161,13 @@ def _rows(organs: Organs, by: Level, settings: list[dict[str, Any]], max_unknown
     for number, each in enumerate(settings):
         rows = usable & (organs["series"] == number)
         measure(organs, groups.of_row, rows, each["rule"], each["diseased_above_pct"], figures)
+    fields: dict[str, list[Any]] = {}
     if by == "genotype":
-        keys, (groups, figures) = ("genotype",), _of_genotypes(organs, groups, figures)
+        keys, (groups, figures, fields["plots"]) = ("genotype",), _of_genotypes(organs, groups, figures)
         counts = count_rows(organs, groups.of_row, count := len(groups.first_row))
     first = groups.first_row
-    columns = {key: [organs.texts[key][code] for code in organs[key][first].tolist()] for key in keys}
-    fields: dict[str, list[Any]] = {
-        **columns,
+    fields |= {
+        **{key: [organs.texts[key][code] for code in organs[key][first].tolist()] for key in keys},
         **{kind: values.tolist() for kind, values in counts.items()},
         "date": [None if day == UNDATED else date.fromordinal(day) for day in organs["date"][first].tolist()],
         "severity_pct": _known(figures.severity),
@@ -185,7 +187,9 @@ def _rows(organs: Organs, by: Level, settings: list[dict[str, Any]], max_unknown
         yield row
 
 
-def _of_genotypes(organs: Organs, plots: Groups, of_plots: Figures) -> tuple[Groups, Figures]:
+def _of_genotypes(
+    organs: Organs, plots: Groups, of_plots: Figures
+) -> tuple[Groups, Figures, list[frozenset[str | None]]]:
     """Each plot with a value counts once, however many organs it has."""
     merged = group_by(*(organs[key][plots.first_row] for key in ("series", "genotype", "date")))
     valued = np.flatnonzero(~np.isnan(of_plots.severity))
@@ -193,7 +197,11 @@ def _of_genotypes(organs: Organs, plots: Groups, of_plots: Figures) -> tuple[Gro
         means(len(merged.first_row), merged.of_row[valued], valued, values[valued])
         for values in (of_plots.severity, of_plots.incidence)
     )
-    return Groups(merged.of_row[plots.of_row], plots.first_row[merged.first_row]), Figures(*severity, incidence.value)
+    members: list[set[str | None]] = [set() for _ in merged.first_row]
+    for owner, code in zip(merged.of_row[valued], organs["plot_id"][plots.first_row[valued]], strict=True):
+        members[owner].add(organs.texts["plot_id"][code])
+    groups = Groups(merged.of_row[plots.of_row], plots.first_row[merged.first_row])
+    return groups, Figures(*severity, incidence.value), list(map(frozenset, members))
 
 
 def _known(values: Array) -> list[float | None]:

@@ -9,7 +9,7 @@ import msgspec
 
 from edgekit.errors import InputError, SurveyError
 from edgekit.files import write_atomically
-from edgekit.geo.plots import PlotMap
+from edgekit.geo.plots import PlotMap, is_plot_map
 from edgekit.reporting.table_rows import Level, PlotTable
 
 Cells = Sequence[object]
@@ -29,6 +29,7 @@ _FIGURES = (
 _SERIES_COLUMNS = ("scale", "severity_method", "severity_unit", "model", "model_sha256")
 _DECIMALS = 4
 _EXCEL_ROWS = 1_048_576
+_OWN_GEOJSON = b'{"type":"FeatureCollection","notes":'
 
 
 def table_cells(table: PlotTable) -> Iterator[Cells]:
@@ -114,11 +115,13 @@ def table_geojson(table: PlotTable, plot_map: PlotMap, centres: Mapping[str, tup
 
 
 def save_output(path: Path, content: bytes, *inputs: Path) -> None:
-    """Replaces an earlier output, but never an input or a survey."""
+    """Replaces an earlier output, but never an input, a survey or a plot map."""
     if path.exists() and not path.is_file():
         raise InputError(f"{path}: not a file; name one")
     if path.exists():
         with path.open("rb") as file:
-            if file.read(15) == b"SQLite format 3" or any(map(path.samefile, inputs)):
-                raise SurveyError(f"{path}: writing there would destroy your data; choose another name")
+            start = file.read(len(_OWN_GEOJSON))
+        is_map = start not in (b"", _OWN_GEOJSON) and is_plot_map(path)
+        if start.startswith(b"SQLite format 3") or is_map or any(map(path.samefile, inputs)):
+            raise SurveyError(f"{path}: writing there would destroy your data; choose another name")
     write_atomically(path, content)

@@ -36,6 +36,12 @@ def table_notes(organs: Organs, rows: Sequence[TableRow], by: Level) -> list[str
         notes.append(f"No value in {empty} of {len(rows)} table rows; each gives its reason.")
     if any(row.date for row in rows) and any(row.date is None and row.measured for row in rows):
         notes.append("Organs without a time have rows of their own, with no date. --pool-dates joins all dates.")
+    bases = {(id(row.series), row.genotype, row.plots) for row in rows if row.plots}
+    if len({each[:2] for each in bases}) < len(bases):
+        notes.append(
+            "Genotypes whose plots differ from date to date have no progress curve. "
+            "If one scoring took several days, join them with --pool-dates."
+        )
     if len({row.audpc_days for row in rows} - {None}) > 1:
         notes.append(
             "The areas under the progress curve span different numbers of days: compare only equal audpc_days."

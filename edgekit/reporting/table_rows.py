@@ -43,6 +43,8 @@ class TableRow:
     unknown_reasons: dict[str, int]
     clusters: int = 0
     """The plants, roots, photos or stretches of video that the interval resamples; for a genotype, its plots."""
+    plots: frozenset[str | None] = frozenset()
+    """For a genotype, those whose values it averages."""
     audpc: float | None = None
     """Severity times days, over all the unit's dates. It is the same on each of its rows."""
     audpc_days: int | None = None
@@ -90,8 +92,10 @@ def sort_and_add_curves(rows: list[TableRow], series: list[Series]) -> None:
     for _, members in groupby(keyed, lambda each: each[0]):
         dated = [(day.toordinal(), row) for _, day, row in members if row.date]
         points = [(day, row.severity_pct) for day, row in dated if row.severity_pct is not None]
+        if len(points) < 2 or len({row.plots for _, row in dated if row.plots}) > 1:
+            continue  # other plots on another day are no progress of the disease
         # A curve that lacks an end would be short, and would pass for resistance.
-        if len(points) > 1 and (points[0][0], points[-1][0]) == (dated[0][0], dated[-1][0]):
+        if (points[0][0], points[-1][0]) == (dated[0][0], dated[-1][0]):
             area = area_under_curve(points)
             for _, row in dated:
                 row.audpc, row.audpc_days = area, points[-1][0] - points[0][0]

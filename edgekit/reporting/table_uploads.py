@@ -88,9 +88,9 @@ def _trait(table: PlotTable, trait: str | None) -> tuple[str, list[str]]:
         raise InputError("an upload has a value per plot, and no row has a plot. Assign them with `edgekit plots`")
     series = _only(table.series)
     is_index = series.severity_method == "explanation"
-    if trait is None and "root" in series.organ and not is_index:
+    if not trait and "root" in series.organ and not is_index:
         return ROOT_NECROSIS, []
-    if trait is None:
+    if not trait:
         name = f"{series.organ} {_INDEX if is_index else 'severity pct'}"
         return name, ["No ontology fits every crop and disease. Before you upload, give your database's with --trait."]
     if is_index and re.fullmatch(r"\w+:\w+", trait):

@@ -1,6 +1,6 @@
 """How well a survey agrees with people's own ratings."""
 
-from collections import defaultdict
+from collections import Counter, defaultdict
 from collections.abc import Collection, Iterator, Sequence
 from dataclasses import dataclass
 from datetime import date
@@ -18,6 +18,7 @@ from edgekit.reporting.page import render_page
 from edgekit.reporting.rated_subjects import Lookup, Subject, organ_lookup, photo_lookup, plot_lookup
 from edgekit.reporting.ratings import RatedLevel, Rating, Unit, read_ratings
 from edgekit.reporting.table import plot_table
+from edgekit.reporting.table_notes import HOW_TO_GET_PLOTS
 from edgekit.scoring.aggregation import RULES, Rule
 from edgekit.scoring.concordance import GradeAgreement, PercentAgreement, grade_agreement, percent_agreement
 from edgekit.scoring.scales import grade
@@ -82,8 +83,10 @@ def validate_survey(
     (series,) = found
     if (scale := scale or series.scale) is None:
         raise SurveyError(f"{survey.path}: does not hold its rating scale; give --scale")
-    level, given = read_ratings(Path(ratings), [each.score for each in scale.grades], columns, unit)
+    plot_ids = [row.plot_id for row in table.rows if row.plot_id]
+    level, read, given = read_ratings(Path(ratings), [each.score for each in scale.grades], columns, unit, plot_ids)
     notes = [f"{series.name}: severity ({series.unit}) {'as reviewed' if corrections else 'before any review'}."]
+    notes.append(f"The ratings are {', '.join(f'{name} ({kind})' for name, kind in read.items())}.")
     if level == "organ":
         lookup = organ_lookup(read_organs(survey, extra=["organ_id"], model=model, corrections=corrections))
     else:
@@ -91,10 +94,14 @@ def validate_survey(
             table = plot_table(survey, by="photo", rule=rule, model=model, dates=dates, corrections=corrections)
         lookup = photo_lookup(table) if level == "photo" else plot_lookup(table)
         notes += [f"The model's value for a {level} is {RULES[row.rule]}." for row in table.rows[:1]]
-    by_rater, unmatched = _matched(given, lookup, scale)
+    by_rater, unmatched, repeated = _matched(given, lookup, scale)
     if not by_rater:
         example = f"; for one, {unmatched[0].subject}: {unmatched[0].reason}" if unmatched else ""
+        if level == "plot":
+            example += f". Its plots have IDs such as {plot_ids[0]}" if plot_ids else f". {HOW_TO_GET_PLOTS}"
         raise DatasetError(f"{ratings}: no rating matches a value in the survey{example}")
+    if repeated:
+        notes.append(f"{repeated} of the {level}s have several ratings by one rater, whose mean is taken.")
     if len(by_rater) > 1:
         merged = defaultdict(list)
         for pairs in by_rater.values():
@@ -119,11 +126,12 @@ def validation_page(validation: Validation) -> bytes:
 
 def _matched(
     ratings: Sequence[Rating], lookup: Lookup, scale: Scale
-) -> tuple[dict[str, dict[Subject, Pair]], list[Unmatched]]:
-    """Each rater's pairs. Several ratings of one subject by one rater are averaged."""
+) -> tuple[dict[str, dict[Subject, Pair]], list[Unmatched], int]:
+    """Each rater's pairs, the rows without one, and how many subjects a rater rated several times."""
     scores = [each.score for each in scale.grades]
     found: dict[str, dict[Subject, list[Pair]]] = {}
     unmatched, rated_rows = {}, {rating.where for rating in ratings if rating.value is not None}
+    times_rated: Counter[tuple[Subject, str, Unit]] = Counter()
     for rating in ratings:
         subject = lookup(rating) if rating.where in rated_rows else "has no rating"
         if isinstance(subject, str):
@@ -132,8 +140,9 @@ def _matched(
             rated = (rating.value, None) if rating.unit == "percent" else (None, scores.index(int(rating.value)))
             pair = Pair(subject.name, subject.severity_pct, _place(scale, subject.severity_pct), *rated)
             found.setdefault(rating.rater, {}).setdefault(subject, []).append(pair)
+            times_rated[subject, rating.rater, rating.unit] += 1
     means = {rater: {key: _mean(key.name, pairs) for key, pairs in each.items()} for rater, each in found.items()}
-    return means, list(unmatched.values())
+    return means, list(unmatched.values()), len({key[0] for key, times in times_rated.items() if times > 1})
 
 
 def _place(scale: Scale, severity_pct: float) -> int:

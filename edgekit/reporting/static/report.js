@@ -28,8 +28,9 @@ function unitsOfView() {
     const key = byPlot ? entry.name : entry.index;
     if (entry.name != null && (entry.date || !found.has(key))) found.set(key, entry);
   }
-  for (const { name, genotype, replicate, series: its } of byPlot ? DATA.entries : []) {
-    if (its === number && name != null && !found.has(name)) found.set(name, { series: its, name, genotype, replicate, reason: "not seen" });
+  for (const { name, genotype, replicate, date, series: its } of byPlot ? DATA.entries : []) {
+    const reason = date ? "not seen on this date" : "not seen";
+    if (its === number && name != null && !found.has(name)) found.set(name, { series: its, name, genotype, replicate, reason });
   }
   return [...found.values()];
 }

@@ -8,7 +8,7 @@ const WHY_UNKNOWN = {
 function drawNotes() {
   const line = (number, name, ...rest) => number > 0 && el("div", { class: "omission" }, el("b", {}, count(number)),
     el("div", {}, name, " ", el("span", { class: "soft" }, rest)));
-  const unseen = units.filter((each) => each.reason === "not seen").length, outside = unassignedEntry();
+  const unseen = units.filter((each) => each.reason?.startsWith("not seen")).length, outside = unassignedEntry();
   const failures = el("ul", { tabindex: 0 }, view.failures.map(([file, why]) => el("li", {}, el("b", {}, file), `: ${why}`)),
     view.failed > view.failures.length && el("li", {}, `and ${count(view.failed - view.failures.length)} more`));
   const lines = present([
@@ -18,7 +18,7 @@ function drawNotes() {
     line(view.unfamiliar, "Unfamiliar.", "Measured, but unlike what the model was trained on, so given no class."),
     view.unassigned.map(([why, number]) => line(number, "Measured, but in no plot.", `Such rows ${why}.`)),
     outside && el("div", { class: "omission" }, el("b"), el("div", {}, el("button", { onclick: () => choose(outside, true) }, `Show ${organNames()[1]} in no plot`))),
-    line(unseen, `${unseen === 1 ? "Plot" : "Plots"} not seen.`),
+    line(unseen, `${unseen === 1 ? "Plot" : "Plots"} not seen${series.views.length > 1 ? " on this date" : ""}.`),
     line(units.filter((each) => each.severity_pct == null).length - unseen, `Of the ${UNIT}s, seen but given no value.`, "The table has each reason."),
     line(view.capped, "From crowded pictures.", `The finder reached its limit, so further ${organNames()[1]} may be missing.`),
     line(series.gaps, "Camera outages,", "over all dates. The survey’s gaps table has their times."),
