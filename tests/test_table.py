@@ -98,7 +98,7 @@ def test_intervals_resample_photos_and_stretches_of_video(path):
     assert video.clusters == 3
 
 
-@pytest.mark.parametrize(("photos", "plots"), [(8, 400), (250, 200)])
+@pytest.mark.parametrize(("photos", "plots"), [(3, 400), (8, 400), (250, 200)])
 def test_intervals_cover_the_true_mean(photos, plots):
     from edgekit.scoring.aggregation import means, medians
 

@@ -14,6 +14,8 @@ Interval = tuple[float, float]
 _BATCHES, _RESAMPLES_PER_BATCH = 4, 250  # in batches, to bound the memory that a large data set takes
 _RESAMPLES = _BATCHES * _RESAMPLES_PER_BATCH
 _MANY_CLUSTERS = 200
+_FEW_CLUSTERS_T = {2: 12.706, 3: 4.303, 4: 3.182, 5: 2.776}
+"""Student's t. A resampled mean stays within its clusters, which so few do not span 95% of the time."""
 _GROUPS_AT_ONCE = 100
 _Z = NormalDist().inv_cdf(0.975)
 
@@ -53,7 +55,7 @@ def cluster_intervals(totals: Array, weights: Array, sizes: Array) -> Array:
         for first in range(0, len(groups), _GROUPS_AT_ONCE):
             some = groups[first : first + _GROUPS_AT_ONCE]
             clusters = starts[some, None] + np.arange(size)
-            interval = _resampled if size <= _MANY_CLUSTERS else _normal_limit
+            interval = _resampled if max(_FEW_CLUSTERS_T) < size <= _MANY_CLUSTERS else _normal_limit
             ends[some] = interval(totals[clusters], weights[clusters])
     return ends
 
@@ -77,7 +79,7 @@ def _times_drawn(size: int) -> Array:
 
 
 def _normal_limit(totals: Array, weights: Array) -> Array:
-    """What resampling very many clusters comes to."""
+    """What resampling very many clusters comes to, and what very few need in its place."""
     weight = weights.sum(axis=1, keepdims=True)
     mean = totals.sum(axis=1, keepdims=True) / weight
     error = np.sqrt(np.square(totals - mean * weights).sum(axis=1, keepdims=True)) / weight
@@ -88,4 +90,4 @@ def _reach(size: int) -> float:
     """In standard errors. Plain percentiles are too narrow for few clusters, so they expand to Student's t."""
     freedom = size - 1
     t = _Z + (_Z**3 + _Z) / (4 * freedom) + (5 * _Z**5 + 16 * _Z**3 + 3 * _Z) / (96 * freedom**2)
-    return float(t * np.sqrt(size / freedom))
+    return float(_FEW_CLUSTERS_T.get(size, t) * np.sqrt(size / freedom))
