@@ -115,6 +115,7 @@ def gap_of(camera, *, ended):
         ("csi:0", "csi://0"),
         ("RTSP://cam:554/a", "rtsp://cam:554/a"),
         (f"rtsp://me@farm.org:{PASSWORD}@cam:554/a", "rtsp://me@farm.org:***@cam:554/a"),
+        ("rtsp://admin:12/a=b@cam/a", "rtsp://admin:***@cam/a"),
         ("rtsp://admin:two words@cam/a", "rtsp://admin:***@cam/a"),
         ("http://cam:88/cgi?usr=a&pwd=b&c@d&size=2", "http://cam:88/cgi?usr=a&pwd=***&size=2"),
         ("rtsp://cam/user=admin_password=tlJw_channel=1", "rtsp://cam/user=admin_password=***"),
@@ -139,7 +140,13 @@ def test_files_are_not_cameras(tmp_path, monkeypatch):
     assert (watched_path("watch:in box"), watched_path("csi://0")) == (Path("in box"), None)
 
 
-@pytest.mark.parametrize("typed", ["rtps://a:Kw9z@cam/1", "me:Kw9z@cam/1", "rtsp:/a:Kw9z@cam/1", "csi://0?pw=Kw9z"])
+@pytest.mark.parametrize(
+    "typed",
+    [
+        *("rtps://a:Kw9z@cam/1", "me:Kw9z@cam/1", "rtsp:/a:Kw9z@cam/1", "csi://0?pw=Kw9z", "rtsp//me:Kw9z@cam/1"),
+        *("rtsp;//me:Kw9z@cam/1", "me@farm.org:Kw9z@cam/1", "me:a:/Kw9z@cam/1", "rtps://a:Kw9zkey=1@cam/1"),
+    ],
+)
 def test_a_mistyped_camera_is_refused_without_its_password(typed):
     assert is_live(typed)
     with pytest.raises(InputError) as refusal:

@@ -130,6 +130,35 @@ def test_a_step_of_the_boards_clock_changes_no_pairing(receiver, monkeypatch):
     assert_placed(before)
 
 
+def test_a_receiver_without_a_fix_says_so_once_and_again_when_it_has_one(receiver, monkeypatch, caplog):
+    monkeypatch.setattr(feed_module, "SILENCE_S", 0.1)
+    caplog.set_level("INFO", "edgekit")
+    with open_feed(str(receiver.path), max_gap_s=100):
+        until(lambda: "has no fix" in caplog.text, lambda: receiver.send(epoch(0, quality=0)))
+        until(lambda: "has a fix" in caplog.text, lambda: receiver.send(epoch(1, quality=0) + epoch(2)))
+    assert caplog.text.count("has no fix") == 1
+
+
+def test_a_baud_rate_that_has_worked_gets_every_other_try(monkeypatch):
+    monkeypatch.setattr(feed_module, "FIRST_RETRY_S", 0)
+    tried, unread = [], [epoch(0)]
+
+    class Port:
+        def __init__(self, baud):
+            tried.append(baud)
+            self.write = self.close = lambda *_: None
+
+        def read(self):
+            if tried[-1] == 9600 and unread:
+                return unread.pop()
+            raise TimeoutError
+
+    ports = [lambda baud=baud: Port(baud) for baud in (4800, 9600, 19200, 38400)]
+    with feed_module.Feed("gps", "nmea", ports, lambda _: NmeaDecoder(), 5):
+        until(lambda: len(tried) >= 7)
+    assert tried[:7] == [4800, 9600, 9600, 19200, 9600, 38400, 9600]
+
+
 def test_retries_are_spaced_out():
     with open_feed("/dev/edgekit-absent") as feed:
         started_s = time.monotonic()

@@ -19,12 +19,14 @@ import pytest
 import test_cameras
 import test_feeds
 import test_mqtt
-from field_files import START, blank_picture, lat_at, leaf_picture, sentence, write_photo
+from click.testing import CliRunner
+from field_files import START, blank_picture, lat_at, leaf_picture, sentence, write_photo, write_track, write_video
 from servers import eventually, free_port
 from surveys import run
 from test_scout_places import LENS, NORTH_M, stored, write_map
 
 import edgekit
+from edgekit.cli import main
 from edgekit.errors import SurveyError
 from edgekit.geo.camera import CameraProfile, Mount
 from edgekit.reporting.live import LiveView
@@ -251,6 +253,46 @@ def test_a_row_whose_fix_is_late_is_saved_at_once_and_placed_when_it_comes(scout
         eventually(lambda: rows)
     assert rows == stored()
     assert rows[0].lat is not None
+
+
+def test_stopping_does_not_wait_for_ever_for_a_silent_receiver(scout, web, receiver, here, monkeypatch):
+    monkeypatch.setattr("edgekit.runtime.live.LAST_FIX_WAIT_S", 0.2)
+    show(web, blank_picture())
+    with driving(receiver), running(scout.stream(web.url, gps=receiver.path, max_gap_s=float("inf"))) as rows:
+        eventually(lambda: (here / "survey.gpkg").exists() and table("track"))
+        receiver.is_silent = True
+        time.sleep(0.3)
+        show(web, leaf_picture())
+        eventually(stored)
+    assert rows == stored()
+    assert [row.lat for row in rows] == [None]
+
+
+@pytest.mark.parametrize(
+    "words",
+    [
+        "inspect rtsp://me:Kw9z@127.0.0.1/1",
+        "scout rtsp//me:Kw9z@127.0.0.1/1",
+        "scout a.jpg --camera rtsp://me:Kw9z@127.0.0.1/1",
+        "scout a.jpg --gps rtsp://me:Kw9z@127.0.0.1/1",
+        "scout a.jpg --gps gpsd://me:Kw9z@127.0.0.1",
+        "scout /dev/video99 --gps gpsd://me:Kw9z@127.0.0.1",
+    ],
+)
+def test_a_url_in_the_wrong_place_is_refused_without_its_password(words, here):
+    result = CliRunner().invoke(main, words.split())
+    assert "Error: " in result.output
+    assert "Kw9z" not in result.output
+    assert not (here / "survey.gpkg").exists()
+
+
+def test_a_log_that_gives_way_to_subtitles_is_named_with_its_times(scout, here, caplog):
+    write_video(here / "clip.mp4")
+    write_track(here / "track.nmea")
+    (here / "clip.srt").write_text("1\n00:00:00,000 --> 00:00:01,000\n[latitude: 0.5] [longitude: 32.5]\n")
+    scout.stream("clip.mp4", gps="track.nmea").finish()
+    assert "track.nmea is not used: it covers 20" in caplog.text
+    assert "--video-start" in caplog.text
 
 
 @pytest.mark.parametrize("is_noisy", [True, False])

@@ -7,6 +7,7 @@ from collections.abc import Callable, Sequence
 from contextlib import closing
 from dataclasses import dataclass
 from datetime import datetime, timedelta, timezone
+from itertools import cycle
 from typing import Literal
 
 from edgekit.geo.decoders import Decoder, Send
@@ -60,6 +61,7 @@ class Feed:
         self._changed = threading.Condition()
         self._closed = threading.Event()
         self._is_heard = False
+        self._told: State = "fix"
         self._reconnects = 0
         self._error: str | None = None
         self._thread = threading.Thread(target=self._run, name="edgekit-gps", daemon=True)
@@ -118,14 +120,18 @@ class Feed:
             )
 
     def _run(self) -> None:
-        attempt, retry_s = 0, FIRST_RETRY_S
+        untried, understood = cycle(self._openers), None
+        opener, retry_s = next(untried), FIRST_RETRY_S
         while not self._closed.is_set():
             try:
-                with closing(self._openers[attempt % len(self._openers)]()) as link:
+                with closing(opener()) as link:
                     self._listen(link)
             except OSError as error:
                 has_waited = isinstance(error, TimeoutError)
-                attempt += has_waited and not self._is_heard
+                if self._is_heard:
+                    understood = opener
+                elif has_waited:  # a rate that has worked gets every other try
+                    opener = understood if understood and understood is not opener else next(untried)
                 retry_s = FIRST_RETRY_S if has_waited or self._is_heard else min(2 * retry_s, LONGEST_RETRY_S)
                 self._lose(error)
             self._closed.wait(retry_s)
@@ -134,7 +140,7 @@ class Feed:
 
     def _listen(self, link: Link) -> None:
         decoder = self._new_decoder(link.write)
-        heard_s = time.monotonic()
+        heard_s = fixed_s = time.monotonic()
         while not self._closed.is_set():
             content, now_s = link.read(), time.monotonic()
             if reports := list(decoder.decode(content, now_s)):
@@ -144,12 +150,23 @@ class Feed:
                     for report in reports:
                         self._history.add(report, now_s)
                     self._changed.notify_all()
+                fixed_s = now_s if reports[-1].fix else fixed_s
+                self._tell_of_fix(reports[-1].fix, now_s - fixed_s)
             elif now_s - heard_s > self._silence_s:
                 raise TimeoutError(f"no position report for {self._silence_s:g} s")
+
+    def _tell_of_fix(self, fix: Fix | None, lacking_s: float) -> None:
+        if lacking_s > SILENCE_S and self._told != "no_fix":
+            log.warning("%s: the receiver has no fix. Rows get no position until it has one.", self.source)
+            self._told = "no_fix"
+        elif fix and self._told != "fix":
+            log.info("%s: the receiver has a fix.", self.source)
+            self._told = "fix"
 
     def _lose(self, error: OSError) -> None:
         if str(error) != self._error:
             log.warning("%s: %s. Rows get no position until it answers.", self.source, error)
+        self._told = "connecting"
         with self._changed:
             self._is_heard, self._error = False, str(error)
             self._reconnects += 1

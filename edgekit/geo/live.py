@@ -71,4 +71,5 @@ def _address(spec: str, place: str, usual_port: int) -> tuple[str, int]:
 
 
 def _wrong(spec: str) -> InputError:
-    return InputError(f"{spec}: not a live position source, such as {_FORMS}")
+    shown = re.sub(r"(?s)(?<=:)(//)?.*@", r"\1***@", spec)  # a receiver takes no credentials
+    return InputError(f"{shown}: not a live position source, such as {_FORMS}")

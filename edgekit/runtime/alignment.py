@@ -42,6 +42,15 @@ def video_warning(source: str, capture: Capture, duration_s: float, track: Track
     return None
 
 
+def unused_log_note(source: str, capture: Capture, duration_s: float, track: Track) -> str | None:
+    """For a video that takes its subtitles, though the user gave a log."""
+    if track.span is None:
+        return None
+    start = capture.start_utc
+    own = f"covers {_range(start, start + timedelta(seconds=duration_s))}" if start else "has no start time"
+    return f"{track.source} is not used: it covers {_range(*track.span)}, and {source} {own}. {_VIDEO_OPTIONS}"
+
+
 def _subtitle_warning(source: str, duration_s: float, subtitles: str, first_s: float, last_s: float) -> str | None:
     if max(first_s, abs(duration_s - last_s)) <= _CUE_EDGE_S or not duration_s:
         return None

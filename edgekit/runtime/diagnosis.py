@@ -35,8 +35,8 @@ def diagnose() -> list[Check]:
         *(_jetson() if board.is_jetson() else ()),
         *opencv,
         *_gpu(opencv_works=opencv[0].status == "ok"),
-        _devices("camera", ("video*",), "record video or photos, and scout the files"),
-        _devices("GPS", ("ttyACM*", "ttyUSB*"), "log a receiver's NMEA to a file, and pass that to --gps"),
+        _devices("camera", ("video*",), "edgekit scout {}"),
+        _devices("GPS", ("ttyACM*", "ttyUSB*"), "--gps {}"),
     ]
 
 
@@ -118,11 +118,11 @@ def _opencv() -> Iterator[Check]:
         yield Check("GStreamer", "note", "not built into OpenCV; photos and video files do not need it", fix_on_jetson)
 
 
-def _devices(subject: str, patterns: tuple[str, ...], advice: str) -> Check:
+def _devices(subject: str, patterns: tuple[str, ...], usage: str) -> Check:
     """Listed, never opened: opening a serial port can reset whatever is on it."""
     paths = sorted(path for pattern in patterns for path in (board.ROOT / "dev").glob(pattern))
-    names = ", ".join(f"/dev/{path.name}" for path in paths) or "no device"
-    found = f"{names}; edgekit reads files, not devices, so {advice}"
+    names = [f"/dev/{path.name}" for path in paths]
+    found = f"{', '.join(names)}; as in `{usage.format(names[0])}`" if names else "no device"
     locked = next((path for path in paths if not os.access(path, os.R_OK)), None)
     return Check(subject, "note", found, f"To read it: sudo usermod -aG {_group(locked)} $USER" if locked else None)
 

@@ -4,6 +4,7 @@ So neither a slow disk, a late fix, a slow reader of rows nor Ctrl-C ever lands 
 """
 
 import logging
+import math
 import threading
 import time
 from collections import deque
@@ -30,6 +31,8 @@ from edgekit.survey.runs import Run
 
 MAX_BACKLOG_ROWS = 10_000
 """About 80 MB, with their pictures. Frames are dropped while more wait for the disk or for the caller."""
+LAST_FIX_WAIT_S = 5.0
+"""After stopping, for the fix that follows the last row, however large `max_gap_s` is."""
 _POLL_S = 0.1
 _RATE_OVER_S = 2.0
 
@@ -96,9 +99,13 @@ class LiveScouting(Scouting):
             raise
 
     def _write(self, book: LiveLog, scored: threading.Event) -> None:
-        is_last = False
+        is_last, deadline = False, math.inf
         while not is_last:
-            is_last = scored.wait(COMMIT_EVERY_S)
+            if deadline < math.inf:
+                time.sleep(_POLL_S)
+            elif scored.wait(COMMIT_EVERY_S):
+                deadline = time.monotonic() + LAST_FIX_WAIT_S
+            is_last = deadline < math.inf and (not book.waiting or time.monotonic() > deadline)
             self._on_commit(book.commit(is_last=is_last))
             if self._options.on_progress:
                 self._options.on_progress(self.summary.live_frames, 0)

@@ -78,11 +78,10 @@ class LiveLog:
         self._gaps.extend(gaps)
 
     def commit(self, *, is_last: bool) -> Outcome:
-        """The last one waits for the fix after the last row, and closes the receiver."""
+        """The last one closes the receiver, and so gives up on the fixes that have not come."""
         self._held += _drained(self._new)
         feed, outcome, gaps = self._feed, Outcome(), _drained(self._gaps)
         if feed and is_last:
-            feed.wait(max((each.captured_at for each in self._held), default=0))
             feed.close()
         settled: list[Sighting] = []
         unsettled: list[Sighting] = []

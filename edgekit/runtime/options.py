@@ -11,7 +11,7 @@ from edgekit.geo.live import is_feed
 from edgekit.geo.plots import PlotMap
 from edgekit.runtime.monitor import Monitor
 from edgekit.sources.clock import Clock
-from edgekit.sources.live import is_live, watched_path
+from edgekit.sources.live.spec import is_live, refuse_live, watched_path
 
 if TYPE_CHECKING:
     from edgekit.runtime.mqtt_broker import Broker
@@ -51,6 +51,10 @@ class Options:
         """An option that would do nothing is refused, so that nobody comes home without its result."""
         cameras = sum(map(is_camera, sources))
         has_receiver = self.gps is not None and is_feed(self.gps)
+        if self.gps is not None and not has_receiver:
+            refuse_live(self.gps, "a position log, or a receiver such as /dev/ttyUSB0, gpsd:// or mavlink://")
+        if not self.max_gap_s >= 0:
+            raise OptionError("--max-gap takes seconds, from 0 up")
         if 0 < cameras < len(sources):
             raise OptionError("cameras and files need a command each; both may write to the same survey at once")
         if self.duration_s is not None and not (self.duration_s > 0 and any(map(is_live, sources))):
@@ -59,7 +63,7 @@ class Options:
             raise OptionError("'--video-start track' needs --gps")
         if not cameras:
             if has_receiver:
-                raise OptionError(f"{self.gps} is a live receiver, which cannot place files; give --gps its log")
+                raise OptionError("--gps names a live receiver, which cannot place files; give --gps its log")
             if self.view:
                 raise OptionError("--view is for live cameras; for files, use --annotated or `edgekit report`")
             return

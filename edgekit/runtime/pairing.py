@@ -9,7 +9,7 @@ from edgekit.geo.geotag import Capture
 from edgekit.geo.logs import read_track, subtitles_beside
 from edgekit.geo.track import Track
 from edgekit.records import utc_text
-from edgekit.runtime.alignment import video_warning
+from edgekit.runtime.alignment import unused_log_note, video_warning
 from edgekit.runtime.siting import settled
 from edgekit.sources.clock import Clock
 from edgekit.sources.video import Video
@@ -26,6 +26,8 @@ def pair_video(
     is_covered = given is not None and _overlap(settled(stated, stored), video.duration_s, given)
     subtitles = None if is_covered else _subtitles(video.path)
     if subtitles:
+        if given and (note := unused_log_note(source, settled(stated, stored), video.duration_s, given)):
+            log.warning("Warning: %s", note)
         stated = clock.video_capture(video.tags, subtitles)
         log.info("%s has subtitles with positions: %s.", source, subtitles.source)
     capture, track = settled(stated, stored), subtitles or given

@@ -34,6 +34,7 @@ from edgekit.runtime.rows import FrameOrigin
 from edgekit.runtime.scouting import Scouting
 from edgekit.runtime.severity import with_severity
 from edgekit.sources.clock import Clock
+from edgekit.sources.live.spec import refuse_live
 from edgekit.sources.photo_tags import read_photo_tags
 from edgekit.survey.runs import Run, run_id_of
 from edgekit.survey.values import storable
@@ -138,6 +139,8 @@ class Scout:
         A file that cannot be used becomes a `failed` row. `on_progress` and `view` are called from other threads.
         """
         names = [fspath(sources)] if isinstance(sources, str | PathLike) else [fspath(source) for source in sources]
+        if isinstance(camera, str | PathLike):
+            refuse_live(camera, "a camera profile")
         options = Options(
             survey=Path(survey),
             gps=None if gps is None else fspath(gps),

@@ -10,6 +10,7 @@ from edgekit.geo.logs import HEAD_BYTES, log_kind, read_track, subtitles_beside
 from edgekit.geo.plots import is_plot_map, read_plots
 from edgekit.records import utc_text
 from edgekit.sources.clock import Clock
+from edgekit.sources.live.spec import refuse_live
 from edgekit.sources.photo_tags import read_photo_tags
 from edgekit.sources.video import VIDEO_SUFFIXES, Video, is_video
 from edgekit.vision.decode import PHOTO_SUFFIXES, RAW_SUFFIXES, PhotoFile, read_photo_bytes, reading
@@ -17,6 +18,7 @@ from edgekit.vision.decode import PHOTO_SUFFIXES, RAW_SUFFIXES, PhotoFile, read_
 
 def inspect_file(path: str | PathLike[str]) -> dict[str, Any]:
     """JSON values for a photo, video, position log or plot map. What the file does not say is None."""
+    refuse_live(path, "a file")
     path = Path(path)
     with reading(path), path.open("rb") as file:
         head = file.read(HEAD_BYTES)

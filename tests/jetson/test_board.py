@@ -48,8 +48,8 @@ def test_doctor_describes_a_healthy_jetson(jetson, doctor):
     assert found["board"] == "NVIDIA Jetson Orin Nano Developer Kit"
     assert (found["JetPack"], found["TensorRT"], found["power mode"]) == ("6 (Jetson Linux 36.4.3)", "10.3.0", "25W")
     assert found["CUDA"] == "12.6 on Fake GPU (compute capability 8.7)"
-    assert found["camera"].startswith("/dev/video0; edgekit reads files")
-    assert found["GPS"].startswith("/dev/ttyACM0; edgekit reads files")
+    assert found["camera"].startswith("/dev/video0; as in `edgekit scout /dev/video0`")
+    assert found["GPS"].startswith("/dev/ttyACM0; as in `--gps /dev/ttyACM0`")
     assert "GStreamer" in found
 
 

@@ -157,7 +157,7 @@ def main() -> None:
     capture = _open(spec["kind"], spec["target"], spec["mode"])
     try:
         if capture.isOpened():
-            _serve(capture, memory, StreamClock() if spec["target"].startswith("rtsp:") else None, free)
+            _serve(capture, memory, StreamClock() if spec["target"].startswith("rtsp") else None, free)
     finally:
         capture.release()
 

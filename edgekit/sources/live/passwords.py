@@ -11,11 +11,22 @@ _KEYED = re.compile(
 )
 # Up to the last @, since people type @, / and # in a password as they are.
 _IN_URL = re.compile(r"(://[^:/\s]*:)((?:(?! ! ).)*)(?=@)", re.DOTALL)
+_PORT = re.compile(r"\d{1,5}/")
 
 
 def hide_passwords(text: str) -> str:
     """A URL or a pipeline, with *** for each password or token."""
-    return _IN_URL.sub(rf"\1{_HIDDEN}", _KEYED.sub(rf"\1{_HIDDEN}", text))
+    # Both look at the text as typed, since a password may hold what the other takes for the start of one.
+    spans = [match.span(2) for match in _KEYED.finditer(text)]
+    for match in _IN_URL.finditer(text):
+        if not (_PORT.match(match[2]) and any(start <= match.end() < end for start, end in spans)):
+            spans.append(match.span(2))
+    shown, hidden_until = "", 0
+    for start, end in sorted(spans):
+        if start > hidden_until:
+            shown += text[hidden_until:start] + _HIDDEN
+        hidden_until = max(hidden_until, end)
+    return shown + text[hidden_until:]
 
 
 def hide_passwords_of(source: str, message: str) -> str:
@@ -30,6 +41,6 @@ def hide_passwords_of(source: str, message: str) -> str:
 def escape_password(url: str) -> str:
     """The URL with its password percent-encoded, whether or not it was typed so."""
     match = _IN_URL.search(url)
-    if match is None or re.match(r"\d{1,5}/", match[2]):  # a port, and an @ in the path
+    if match is None or _PORT.match(match[2]):  # a port, and an @ in the path
         return url
     return url[: match.start(2)] + quote(unquote(match[2]), safe="") + url[match.end(2) :]

@@ -18,7 +18,7 @@ _URL = re.compile(r"([a-z][a-z0-9+]+)://", re.IGNORECASE)
 _PIPELINE = re.compile(
     r"gst:(?://)?(.*)|(?:gst-launch-1\.0(?: -\w+)* )?(\w+(?:\s.*)?\s!\s.*|\w+src\s.*=.*)", re.IGNORECASE | re.DOTALL
 )
-_URL_WITHOUT_SCHEME = re.compile(r"(?:\w+:/)?[\w.-]{2,}:\S+@[\w.-]+(?:[:/].*)?")
+_URL_WITHOUT_SCHEME = re.compile(r"(?:\w+[:;]?/+)?[\w.@-]{2,}:\S+@[\w.-]+(?:[:/].*)?")
 _FINAL_SINK = re.compile(r"!\s*(?:app|fake|\w*(?:video|image|egl|egles|3d|display))sink\b[^!]*$")
 
 
@@ -70,8 +70,21 @@ def parse_camera(source: str) -> CameraSpec:
     if match := _PIPELINE.fullmatch(text):
         pipeline = re.sub(r"\s*\\?\n\s*", " ", match[1] or match[2] or "").strip()
         return _pipeline(f"gst:{hide_passwords(pipeline)}", pipeline)
-    shown = hide_passwords(text) if _URL.match(text) else hide_passwords("://" + text.split(":/")[-1])[3:]
-    raise InputError(f"{shown}: not a camera; name one as in 0, /dev/video0, csi://0, rtsp://HOST/PATH or gst:PIPELINE")
+    forms = "0, /dev/video0, csi://0, rtsp://HOST/PATH or gst:PIPELINE"
+    raise InputError(f"{_shown(text)}: not a camera; name one as in {forms}")
+
+
+def refuse_live(source: str | os.PathLike[str], wanted: str) -> None:
+    """For where a file is wanted, since the message for a missing file would show the password."""
+    if is_live(source):
+        raise InputError(f"{_shown(os.fspath(source))}: not {wanted}. A live source goes right after `edgekit scout`")
+
+
+def _shown(text: str) -> str:
+    """Also for a URL that was mistyped, or that lost a slash as a `Path`."""
+    if _URL.match(text) or not _URL_WITHOUT_SCHEME.fullmatch(text):
+        return hide_passwords(text)
+    return hide_passwords("://" + re.sub(r"^\w+[:;]?/+", "", text))[3:]
 
 
 def _unlinked(text: str) -> str:
