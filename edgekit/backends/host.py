@@ -68,7 +68,9 @@ class HostBackend:
     def _assess_batch(self, image: Image, windows: Sequence[Box], watch: Stopwatch) -> list[Assessment]:
         """Stage by stage, because the network's weights push all else out of the core's cache."""
         crops = [crop(image, window, (self._spec.size_px, self._spec.size_px)) for window in windows]
-        levels = np.stack([to_levels(pixels) for pixels in crops])
+        levels = np.empty((len(crops), *crops[0].shape), np.uint8)
+        for pixels, out in zip(crops, levels, strict=True):
+            to_levels(pixels, out)
         watch.lap("crop")
         organs, lesions, classes, features = self._assessor.run(levels)
         masks = [decode_mask(*logits, self._spec.lesion_threshold) for logits in zip(organs, lesions, strict=True)]

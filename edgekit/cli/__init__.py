@@ -1,5 +1,8 @@
 """The `edgekit` command. Each subcommand is a thin module that imports the library only when it runs."""
 
+import atexit
+import gc
+import os
 from importlib import import_module
 from typing import Any
 
@@ -12,6 +15,7 @@ _COMMANDS = (
     *("demo", "scout", "inspect", "models", "plots", "table", "report", "review", "validate", "merge"),
     *("label", "train", "export", "evaluate", "bench", "build", "calibrate", "doctor"),
 )
+_HEAVY_ARITHMETIC = ("train", "export", "build")
 
 
 class _Commands(click.Group):
@@ -32,5 +36,11 @@ class _Commands(click.Group):
 
 @click.group(cls=_Commands, context_settings={"help_option_names": ["-h", "--help"], "show_default": True})
 @click.version_option(__version__, prog_name="edgekit")
-def main() -> None:
+@click.pass_context
+def main(context: click.Context) -> None:
     """Measure plant disease in photos and video, and train the models that do it."""
+    if context.invoked_subcommand not in _HEAVY_ARITHMETIC:
+        # Our matrices are small, and OpenBLAS's idle threads spin on the cores that the work needs.
+        os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")
+        # Collecting every module's objects on the way out takes a tenth of a short command's time.
+        atexit.register(gc.freeze)

@@ -106,15 +106,16 @@ class HalvedFrame:
         return crop(self._half, (left // 2, top // 2, right // 2, bottom // 2), size_wh)
 
 
-def to_levels(pixels: Image) -> Image:
+def to_levels(pixels: Image, out: Image | None = None) -> Image:
     """Log brightness relative to the middle of the picture: a network's input.
 
     Exposure cancels out. Hue does not, so an evenly yellow or dead leaf still looks unlike a green one.
     """
     height, width = pixels.shape[:2]
-    middle = sum(cv2.mean(pixels[height // 4 : height - height // 4, width // 4 : width - width // 4])[:3]) / 3
-    table = np.rint(LOG_LEVELS + (INPUT_ZERO - LEVELS_PER_LOG * math.log(middle + BLACK_OFFSET)))
-    return cv2.LUT(pixels, table.clip(0, 255).astype(np.uint8))
+    middle = pixels[height // 4 : height - height // 4, width // 4 : width - width // 4]
+    mean = cv2.norm(middle, cv2.NORM_L1) / middle.size
+    table = np.rint(LOG_LEVELS + (INPUT_ZERO - LEVELS_PER_LOG * math.log(mean + BLACK_OFFSET)))
+    return cv2.LUT(pixels, table.clip(0, 255).astype(np.uint8), out)
 
 
 def uncrop_mask(mask: Mask, window: Box) -> Mask:
