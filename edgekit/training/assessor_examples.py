@@ -9,7 +9,7 @@ import numpy as np
 from edgekit.datasets.lighting import vary_lighting
 from edgekit.datasets.samples import Sample
 from edgekit.records import Array, Box, Image, Mask
-from edgekit.training.composites import Compositor, Leaf, reach_in, scatter
+from edgekit.training.composites import Compositor, Leaf, lay_stalks, reach_in, scatter
 from edgekit.training.corpus import Corpus, Lottery
 from edgekit.vision.boxes import long_sides, mask_box
 from edgekit.vision.crops import crop, crop_organ, to_levels
@@ -18,7 +18,9 @@ NO_CLASS = -100
 """The label that PyTorch's cross-entropy ignores."""
 _RENDERED_STRANGERS = 0.04
 """Of a one-crop model's examples. Without real foreign photos, they are all that shows it another plant."""
-_CEREALS = 0.3
+_CEREALS = 0.25
+_GAPS = 0.17
+"""The finder sometimes boxes the ground between leaves, which must not pass for a dead one."""
 _MIN_ORGAN_PX = 36
 _AROUND = np.ones((7, 7), np.uint8)
 
@@ -98,6 +100,15 @@ class AssessorExamples:
                 neighbour = leaf if rng.random() < 0.4 else self._compositor.leaf(rng)
                 scatter(rng, canvas, neighbour, centre, length * rng.uniform(0.7, 1.15))
 
+        is_gap = bare and rng.random() < _GAPS
+        if is_gap or rng.random() < 0.3:
+            lay_stalks(rng, canvas, side / 2 + rng.uniform(-0.4, 0.4, 2) * length, length)
+        if is_gap:
+            add_neighbours(int(rng.integers(1, 5)), 0.5)
+            box = (side / 2 + rng.uniform(0.15, 0.32, 4) * length * (-1, -1, 1, 1)).clip(0, side).astype(int)
+            within = canvas.instances[box[1] : box[3], box[0] : box[2]]
+            if np.count_nonzero(within) < 0.4 * within.size:
+                return Subject(canvas.image, np.zeros_like(canvas.lesion), None, None, box)
         crowded = rng.random() < 0.6
         add_neighbours(crowded * int(rng.integers(1, 4)), 0.3)
         organ_id = scatter(rng, canvas, leaf, (side / 2, side / 2), length)

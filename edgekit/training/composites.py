@@ -6,7 +6,7 @@ import cv2
 import numpy as np
 
 from edgekit.datasets.samples import Sample
-from edgekit.records import Image, Mask
+from edgekit.records import Array, Image, Mask
 from edgekit.scenes.blades import Shape
 from edgekit.scenes.canvas import Canvas
 from edgekit.scenes.leaves import Cutout, render_leaf
@@ -22,6 +22,7 @@ _SOIL_POOL = 120
 _MIN_CUTOUT_PX = 64
 _MAX_CUTOUT_PX = 320
 _PAPERS = np.array([(235, 235, 235), (150, 145, 150), (12, 12, 12), (200, 90, 30), (110, 150, 185)])
+_STALK = (62, 135, 100)
 _FINGERS = np.array([(48, 62, 98), (70, 98, 150), (120, 145, 200), (160, 175, 225), (200, 130, 70), (140, 140, 140)])
 """Skin from dark to light, a glove and a stake."""
 
@@ -126,6 +127,21 @@ def reach_in(rng: np.random.Generator, canvas: Canvas, centre_xy: tuple[float, f
     canvas.instances[depth > 0], canvas.lesion[depth > 0] = 0, False
 
 
+def lay_stalks(rng: np.random.Generator, canvas: Canvas, crown_xy: Array, length_px: float) -> None:
+    """Stalks that spread from a crown. They are no organ, and nor is the ground that they enclose."""
+    green, width_px = vary(rng, _STALK, 1.6), max(1, round(length_px * rng.uniform(0.025, 0.07)))
+    along = np.linspace(0, 1, 8)
+    for bearing in rng.uniform(0, 2 * np.pi, rng.integers(2, 8)):
+        angles = bearing + rng.normal(0, 0.35) * along
+        curve = crown_xy + np.column_stack([np.cos(angles), np.sin(angles)]) * along[:, None] * length_px * rng.uniform(
+            0.5, 1.3
+        )
+        for shade_of, width in ((0.65, width_px), (1.15, max(1, width_px // 2))):
+            cv2.polylines(
+                canvas.image, [curve.astype(np.int32)], False, (green * shade_of).tolist(), width, cv2.LINE_AA
+            )
+
+
 def _rendered_leaf(rng: np.random.Generator, shape: Shape | None) -> Leaf:
     disease, severity_pct = _ailment(rng)
     colour: Colour | None = None
@@ -140,7 +156,7 @@ def _rendered_leaf(rng: np.random.Generator, shape: Shape | None) -> Leaf:
 
 def _ailment(rng: np.random.Generator) -> tuple[Disease | None, float]:
     """A disease (None for any) and its severity."""
-    if rng.random() < 0.35:
+    if rng.random() < 0.5:
         # A dead tip looks like soil. Unless they are common in training, boxes stop at the green part.
         return "blight", rng.uniform(10, 75)
     return None, float(np.exp(rng.uniform(np.log(0.5), np.log(35))) if rng.random() < 0.6 else rng.uniform(25, 95))

@@ -10,7 +10,7 @@ from edgekit.datasets.samples import Labelled, Sample
 from edgekit.records import Array, Boxes, Image, Mask
 from edgekit.runtime.finding import GLANCE_PX
 from edgekit.scenes.leaves import Cutout
-from edgekit.training.composites import Compositor, reach_in, scatter
+from edgekit.training.composites import Compositor, lay_stalks, reach_in, scatter
 from edgekit.training.corpus import Corpus, Lottery
 from edgekit.training.finder_targets import View, finder_targets
 from edgekit.vision.boxes import box_areas, instance_boxes, long_sides
@@ -61,6 +61,8 @@ class FinderExamples:
         count = int(np.clip(rng.uniform(0, 1.5) * (side_px / length) ** 2, 1, 24)) if rng.random() < 0.93 else 0
         kin = self._compositor.leaf(rng)
         around, spread = rng.uniform(0.3, 0.7, 2) * side_px, min(length * np.sqrt(count) / 2, side_px / 2)
+        for _ in range(rng.integers(1, 4) if rng.random() < 0.45 else 0):
+            lay_stalks(rng, canvas, around + rng.uniform(-1, 1, 2) * spread, length)
         if count == 1 and rng.random() < 0.5:
             for _ in range(rng.integers(1, 5)):
                 x, y = rng.uniform(0, side_px, 2)
