@@ -32,11 +32,13 @@ def perfect_rows(drive):
             organ_id=str(leaf_id),
             source="pass.mp4",
             frame=frame,
+            plot_id=view.leaf.plot_id,
             status="measured",
             severity_pct=view.severity_pct,
             box_xyxy=view.box_xyxy,
         )
         for leaf_id, (frame, view) in best.items()
+        if view.visible_share >= 0.5
     ]
 
 

@@ -39,7 +39,7 @@ _FPS = 3.0
 
 @dataclass(frozen=True, slots=True)
 class PlotScore:
-    """Means over the leaves that were measured; None if there was none."""
+    """The mean of its leaves in view, and of its measured rows, right or wrong; None if there is none."""
 
     plot_id: str
     leaves: int
@@ -124,16 +124,18 @@ def score_pass(drive: RoverPass, rows: Iterable[Observation]) -> PassScore:
     matches = [pair for frame, views in enumerate(truths) for pair in _matches(views, by_frame[frame])]
     by_leaf = {view.leaf.leaf_id: (view, row) for view, row in reversed(matches)}
     pairs = [(view, row.severity_pct) for view, row in by_leaf.values() if row.severity_pct is not None]
-    findable = {view.leaf.leaf_id for views in truths for view in views if view.visible_share >= MIN_VISIBLE_SHARE}
+    in_view = sorted((view for views in truths for view in views), key=lambda view: view.visible_share)
+    findable = {view.leaf.leaf_id: view for view in in_view if view.visible_share >= MIN_VISIBLE_SHARE}
+    measured = [row for each in by_frame.values() for row in each]
     return PassScore(
-        plots=[_score_plot(plot.plot_id, pairs) for plot in drive.field.plots],
+        plots=[_score_plot(plot.plot_id, findable.values(), measured, pairs) for plot in drive.field.plots],
         leaves=len(findable),
         matched_rows=len(pairs),
         double_rows=len(matches) - len(pairs),
-        stray_rows=sum(map(len, by_frame.values())) - len(matches),
-        found_share=len(findable & by_leaf.keys()) / len(findable) if findable else None,
-        concordance=concordance([view.severity_pct for view, _ in pairs], [measured for _, measured in pairs]),
-        mean_absolute_error_pct=mean_of_known([abs(measured - view.severity_pct) for view, measured in pairs]),
+        stray_rows=len(measured) - len(matches),
+        found_share=len(findable.keys() & by_leaf.keys()) / len(findable) if findable else None,
+        concordance=concordance([view.severity_pct for view, _ in pairs], [pct for _, pct in pairs]),
+        mean_absolute_error_pct=mean_of_known([abs(pct - view.severity_pct) for view, pct in pairs]),
         position_errors_m=[error for pair in by_leaf.values() if (error := _distance_m(*pair)) is not None],
     )
 
@@ -165,11 +167,12 @@ def _matches(views: Sequence[LeafView], rows: Sequence[Observation]) -> Iterator
             yield views[index], rows[best]
 
 
-def _score_plot(plot_id: str, pairs: Sequence[tuple[LeafView, float]]) -> PlotScore:
-    inside = [(view, measured) for view, measured in pairs if view.leaf.plot_id == plot_id]
+def _score_plot(
+    plot_id: str, leaves: Iterable[LeafView], rows: Sequence[Observation], pairs: Sequence[tuple[LeafView, float]]
+) -> PlotScore:
     return PlotScore(
         plot_id,
-        leaves=len(inside),
-        true_pct=mean_of_known([view.severity_pct for view, _ in inside]),
-        measured_pct=mean_of_known([measured for _, measured in inside]),
+        leaves=sum(view.leaf.plot_id == plot_id for view, _ in pairs),
+        true_pct=mean_of_known([view.severity_pct for view in leaves if view.leaf.plot_id == plot_id]),
+        measured_pct=mean_of_known([row.severity_pct for row in rows if row.plot_id == plot_id]),
     )
