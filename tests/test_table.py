@@ -200,13 +200,59 @@ def test_a_table_replaces_no_survey_photo_or_map(tmp_path):
     (photo := tmp_path / "a.jpg").write_bytes(b"photo")
     (plot_map := tmp_path / "plots.geojson").write_text('{"type": "FeatureCollection", "features": []}')
     before = [each.read_bytes() for each in (path, photo, plot_map)]
-    assert "destroy" in run("table", path, "-o", path, code=1).stderr
-    assert "destroy" in run("table", path, "-o", plot_map, code=1).stderr
+    assert "destroy" in run("table", path, "-o", path, "--overwrite", code=1).stderr
+    assert "destroy" in run("table", path, "-o", plot_map, "--overwrite", code=1).stderr
     assert "ends in .csv" in run("table", path, "-o", photo, code=2).stderr
     run("table", path, "--format", "csv", "-o", tmp_path / "table.xlsx", code=2)
     assert [each.read_bytes() for each in (path, photo, plot_map)] == before
     for _ in range(2):
         run("table", path, "-o", tmp_path / "table.geojson")
+
+
+@pytest.mark.parametrize(
+    ("name", "form", "content"),
+    [
+        ("layout.csv", "csv", "plot_id,genotype,replicate\r\nA,TME 204,1\r\n"),
+        ("scores.csv", "breedbase", "observationunit_name,CBSDpct|CO_334:0002078\r\nA,12\r\n"),
+        ("scores.json", "brapi", '[{"observationUnitDbId": "A", "value": "12"}]'),
+        ("damaged.xlsx", "xlsx", "PK"),
+        ("notes", "csv", "plot A was lodged"),
+    ],
+)
+def test_a_table_replaces_someones_own_file_only_on_request(path, name, form, content):
+    write_survey(path, [organ("a", 5, "A")], organ="root")
+    (own := path.with_name(name)).write_bytes(content.encode())
+    assert "--overwrite" in run("table", path, "--format", form, "-o", own, code=1).stderr
+    assert own.read_bytes() == content.encode()
+    run("table", path, "--format", form, "-o", own, "--overwrite")
+    assert own.read_bytes() != content.encode()
+    run("table", path, "--format", form, "-o", own)
+
+
+@pytest.mark.parametrize("name", ["table.csv", "table.xlsx", "table.json", "table.geojson"])
+def test_a_table_replaces_an_earlier_one(path, name):
+    write_survey(path, [organ("a", 5, "A")])
+    run("table", path, "-o", output := path.with_name(name))
+    before = output.read_bytes()
+    write_survey(path, [organ("b", 9, "B")], run_id="run-2")
+    run("table", path, "-o", output)
+    assert output.read_bytes() != before
+
+
+def test_a_table_that_someone_added_to_is_kept(path):
+    write_survey(path, [organ("a", 5, "A")])
+    outputs = text, wider, longer = [path.with_name(name) for name in ("a.csv", "b.xlsx", "c.xlsx")]
+    for output in outputs:
+        run("table", path, "-o", output)
+    text.write_bytes(text.read_bytes().replace(b"\r\n", b",my_score\r\n"))
+    book = openpyxl.load_workbook(wider)
+    book.active.cell(1, book.active.max_column + 1, "my_score")
+    book.save(wider)
+    book = openpyxl.load_workbook(longer)
+    book.create_sheet("My scores")
+    book.save(longer)
+    for output in outputs:
+        assert "--overwrite" in run("table", path, "-o", output, code=1).stderr
 
 
 def test_a_genotype_has_a_progress_curve_only_over_the_same_plots(path):

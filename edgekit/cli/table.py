@@ -39,6 +39,7 @@ date_option = click.option(
     help="[default: by the output's suffix, or else csv]",
 )
 @click.option("-o", "--output", type=click.Path(path_type=Path), metavar="FILE", help="[default: stdout]")
+@click.option("--overwrite", is_flag=True, help="Replace FILE even if it is not an earlier table.")
 @rule_option
 @model_option
 @date_option
@@ -66,6 +67,7 @@ def table(
     survey: Path,
     form: Any,
     output: Path | None,
+    overwrite: bool,
     dates: tuple[datetime, ...],
     trait: str | None,
     unit_ids: Any,
@@ -91,16 +93,16 @@ def table(
         raise click.UsageError("an Excel file cannot be shown here; give -o FILE.xlsx")
     if (form, suffix) == ("breedbase", ".xlsx"):
         form = "breedbase-xlsx"
+    from edgekit.reporting.outputs import save_table
     from edgekit.reporting.table import plot_table
     from edgekit.reporting.table_export import export_table
-    from edgekit.reporting.table_formats import save_output
     from edgekit.survey import Survey
 
     with Survey(survey) as opened:
         result = plot_table(opened, dates=[each.date() for each in dates], **choices)
         content, notes = export_table(opened, result, form, trait=trait, unit_ids=unit_ids)
     if output:
-        save_output(output, content, survey)
+        save_table(output, content, survey, overwrite=overwrite)
     else:
         click.echo(content, nl=False)
     for note in result.notes + notes:

@@ -45,7 +45,7 @@ def validate(
     """
     import msgspec
 
-    from edgekit.reporting.table_formats import save_output
+    from edgekit.reporting.outputs import save_output
     from edgekit.reporting.validation import validate_survey, validation_page
     from edgekit.scoring.scales import SCALES
     from edgekit.survey import Survey

@@ -3,13 +3,11 @@
 import csv
 import io
 from collections.abc import Iterable, Iterator, Mapping, Sequence
-from pathlib import Path
 
 import msgspec
 
-from edgekit.errors import InputError, SurveyError
-from edgekit.files import write_atomically
-from edgekit.geo.plots import PlotMap, is_plot_map
+from edgekit.errors import InputError
+from edgekit.geo.plots import PlotMap
 from edgekit.reporting.table_rows import Level, PlotTable
 
 Cells = Sequence[object]
@@ -27,15 +25,15 @@ _FIGURES = (
     *("rule", "diseased_above_pct"),
 )
 _SERIES_COLUMNS = ("scale", "severity_method", "severity_unit", "model", "model_sha256")
+HEADERS = {by: (*unit, *_FIGURES, *_SERIES_COLUMNS) for by, unit in _UNIT_COLUMNS.items()}
 _DECIMALS = 4
 _EXCEL_ROWS = 1_048_576
-_OWN_GEOJSON = b'{"type":"FeatureCollection","notes":'
 
 
 def table_cells(table: PlotTable) -> Iterator[Cells]:
     """The header, then the rows."""
     columns = (*_UNIT_COLUMNS[table.by], *_FIGURES)
-    yield *columns, *_SERIES_COLUMNS
+    yield HEADERS[table.by]
     for row in table.rows:
         series = row.series
         yield (
@@ -90,7 +88,12 @@ def table_csv(table: PlotTable) -> bytes:
 
 
 def table_excel(table: PlotTable) -> bytes:
-    return excel_file({f"By {table.by}": table_cells(table), "Notes": [[note] for note in ("Notes", *table.notes)]})
+    figures, notes = sheet_titles(table.by)
+    return excel_file({figures: table_cells(table), notes: [[line] for line in (notes, *table.notes)]})
+
+
+def sheet_titles(by: Level) -> tuple[str, str]:
+    return f"By {by}", "Notes"
 
 
 def table_geojson(table: PlotTable, plot_map: PlotMap, centres: Mapping[str, tuple[float, float]]) -> bytes:
@@ -112,16 +115,3 @@ def table_geojson(table: PlotTable, plot_map: PlotMap, centres: Mapping[str, tup
         geometry = point if row.source else outlines.get(row.plot_id, point)
         features.append({"type": "Feature", "geometry": geometry, "properties": dict(zip(header, cells, strict=True))})
     return msgspec.json.encode({"type": "FeatureCollection", "notes": table.notes, "features": features}) + b"\n"
-
-
-def save_output(path: Path, content: bytes, *inputs: Path) -> None:
-    """Replaces an earlier output, but never an input, a survey or a plot map."""
-    if path.exists() and not path.is_file():
-        raise InputError(f"{path}: not a file; name one")
-    if path.exists():
-        with path.open("rb") as file:
-            start = file.read(len(_OWN_GEOJSON))
-        is_map = start not in (b"", _OWN_GEOJSON) and is_plot_map(path)
-        if start.startswith(b"SQLite format 3") or is_map or any(map(path.samefile, inputs)):
-            raise SurveyError(f"{path}: writing there would destroy your data; choose another name")
-    write_atomically(path, content)

@@ -10,8 +10,10 @@ from pathlib import Path
 
 from edgekit.errors import SurveyError
 from edgekit.survey.gis import share_with_gis
+from edgekit.survey.reviewed import columns_of
 from edgekit.survey.schema import FORMAT_VERSION, add_missing_parts, create_tables
 
+_SQLITE_START = b"SQLite format 3"
 _LOCK_WAIT_S = 30
 _INTACT = "Earlier rows are intact, and the same command resumes once there is room"
 _CAUSES = {
@@ -20,6 +22,26 @@ _CAUSES = {
     "disk I/O error": f"disk I/O error: the disk is full or failing, or the file has reached its limit. {_INTACT}",
     "database is locked": f"another program has kept the survey locked for {_LOCK_WAIT_S} s; close it and try again",
 }
+
+
+def is_sqlite(path: Path) -> bool:
+    """False too for what cannot be read."""
+    with suppress(OSError):
+        if path.is_file():  # opening a pipe would wait for a writer
+            with path.open("rb") as file:
+                return file.read(len(_SQLITE_START)) == _SQLITE_START
+    return False
+
+
+def is_survey(path: Path) -> bool:
+    """Tells a survey from another GeoPackage, and changes neither."""
+    if not is_sqlite(path):
+        return False
+    try:
+        with closing(sqlite3.connect(f"{path.absolute().as_uri()}?mode=ro", uri=True)) as sql:
+            return bool(columns_of(sql, "edgekit_survey"))
+    except sqlite3.Error:  # a killed scout's journal, which opening the survey rolls back; or damage, which it explains
+        return True
 
 
 def prepare_folder(folder: Path) -> None:
