@@ -1,13 +1,17 @@
 import json
 
 import cv2
+import msgspec
 import numpy as np
 import pytest
 from click.testing import CliRunner
+from onnx import TensorProto, helper
 
 from edgekit import Scout
+from edgekit.bundle import SEEN_FILE, Bundle, graph_file, write_bundle
 from edgekit.cli import main
 from edgekit.evaluation.accuracy import evaluate
+from edgekit.manifest import AssessorSpec, Explanation
 from edgekit.scenes.canvas import Canvas
 from edgekit.scenes.leaves import render_leaf
 
@@ -56,6 +60,43 @@ def test_a_missed_leaf_counts_against_the_model_and_a_broken_photo_fails(folder)
     assert "2.png" in outcome.stderr
     assert (result["no_organ_share"], result["accuracy"], result["severity_photos"]) == (0.5, 0.5, 1)
     assert result["severity_ccc"] is None
+
+
+def leaf_as(path, files=None, **changes):
+    leaf = Bundle.open("leaf")
+    files = files or {name: leaf.read(name) for name in leaf.manifest.sha256}
+    write_bundle(path, msgspec.structs.replace(leaf.manifest, **changes), files)
+    return path
+
+
+def test_a_severity_from_the_explanation_is_called_an_index(folder):
+    model = leaf_as(folder / "index.edgekit", severity_method="explanation")
+    index, area = run("evaluate", model, folder), run("evaluate", "leaf", folder)
+    assert "severity index CCC" in index.stdout
+    assert "an index, not an area" in index.stderr
+    assert "index" not in area.output
+
+
+def test_a_model_without_a_finder_claims_no_boxes_or_camera_height(folder):
+    types = [("levels", TensorProto.UINT8), ("scores", TensorProto.FLOAT)]
+    pixels, scores = (helper.make_tensor_value_info(*each, ["batch", "height", "width", 3]) for each in types)
+    cast = helper.make_node("Cast", ["levels"], ["scores"], to=TensorProto.FLOAT)
+    graph = helper.make_graph([cast], "brightest channel", [pixels], [scores])
+    unet = helper.make_model(graph, opset_imports=[helper.make_opsetid("", 19)], ir_version=9)
+    model = leaf_as(
+        folder / "unet.edgekit",
+        {graph_file("unet", "float"): unet.SerializeToString(), SEEN_FILE: b""},
+        preset="unet",
+        classes=(),
+        healthy_class=None,
+        other_class=None,
+        assessor=AssessorSpec(64, 0, 32, Explanation((), ())),
+        validation={"float": {"mean_iou": 0.9, "box_ap50": 0.1}},
+    )
+    card = run("models", model).stdout
+    assert [words in card for words in ("mean_iou", "ap50", "camera within")] == [True, False, False]
+    assert json.loads(run("models", model, "--json").stdout)[0]["max_height_m"] is None
+    assert evaluate(model, folder).box_ap50 is None
 
 
 def test_bench_latency_reports_every_stage(folder):

@@ -32,6 +32,7 @@ def evaluate(
     """Score MODEL on the labelled photos in DATA, through the same runtime that scouts."""
     import msgspec
 
+    from edgekit.bundle import Bundle
     from edgekit.cli.progress import library_messages
     from edgekit.evaluation import accuracy
 
@@ -39,14 +40,16 @@ def evaluate(
         result = accuracy.evaluate(
             model, data, split=split, precision=precision, backend=backend, progress=sys.stderr.isatty()
         )
-    click.echo(msgspec.json.encode(result) if as_json else "\n\n".join(_sections(result)))
+    is_index = Bundle.open(model).manifest.severity_method == "explanation"
+    severity = "severity index" if is_index else "severity"
+    click.echo(msgspec.json.encode(result) if as_json else "\n\n".join(_sections(result, severity)))
     for line in (*result.notes, *result.failed):
         click.echo(line, err=True)
     if result.failed:
         sys.exit(1)
 
 
-def _sections(result: "Accuracy") -> Iterator[str]:
+def _sections(result: "Accuracy", severity: str) -> Iterator[str]:
     def with_interval(name: str, form: str = ".3f") -> list[str]:
         return [figure(getattr(result, name), form), span(result.intervals[name], form)]
 
@@ -58,10 +61,10 @@ def _sections(result: "Accuracy") -> Iterator[str]:
             [f"accuracy ({result.labelled_photos} photos)", *with_interval("accuracy", ".1%")],
             ["unfamiliar", figure(result.unfamiliar_share, ".1%"), ""],
             ["confidence error", figure(result.calibration_error, ".1%"), ""],
-            [f"severity CCC ({result.severity_photos} photos)", *with_interval("severity_ccc")],
-            ["severity error, points", *with_interval("severity_mae", ".2f")],
+            [f"{severity} CCC ({result.severity_photos} photos)", *with_interval("severity_ccc")],
+            [f"{severity} error, points", *with_interval("severity_mae", ".2f")],
             ["the same, on organs under 10%", *with_interval("mild_severity_mae", ".2f")],
-            ["severity bias, points", figure(result.severity_bias, "+.2f"), ""],
+            [f"{severity} bias, points", figure(result.severity_bias, "+.2f"), ""],
             ["mean IoU", *with_interval("mean_iou")],
             ["box AP50", *with_interval("box_ap50")],
         ]

@@ -49,10 +49,15 @@ def _lines(card: "ModelCard") -> Iterator[str]:
         rows = [[f"{each.data}: {each.name}", figure(each.value), span(each.interval)] for each in card.figures]
         yield textwrap.indent(table(rows), "  ")
     yield from section("Not for", *card.not_for)
-    yield from section(
-        "Size",
+    yield from section("Size", _size(card))
+    yield from section("Credits", *card.credits)
+
+
+def _size(card: "ModelCard") -> str:
+    if card.max_height_m is None:
+        return f"It has no finder, and measures the whole photo. Take a close photo of each {card.organ}."
+    return (
         f"It measures a {card.organ} from {card.min_organ_px} px long; in 1080p video, from "
         f"{card.min_organ_px_in_video} px. For one of 8 cm and a 70 degree lens, keep that camera within "
-        f"{card.max_height_m} m.",
+        f"{card.max_height_m} m."
     )
-    yield from section("Credits", *card.credits)

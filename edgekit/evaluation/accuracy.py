@@ -14,7 +14,7 @@ from edgekit.datasets.classes import class_index
 from edgekit.datasets.samples import Labelled, Sample, Split
 from edgekit.evaluation.boxes import AP_MIN_SCORE, BoxTally
 from edgekit.evaluation.photos import choose_samples, score_each
-from edgekit.manifest import PrecisionChoice
+from edgekit.manifest import Manifest, PrecisionChoice
 from edgekit.records import HEALTHY, LESION, Array, Boxes, Mask
 from edgekit.runtime.pipeline import Examiner, Pipeline
 from edgekit.scoring.agreement import (
@@ -109,10 +109,18 @@ def true_severity_pct(sample: Sample, truth: Labelled) -> float | None:
     return severity_pct(mask)
 
 
+def index_notes(manifest: Manifest) -> list[str]:
+    """What must be said beside any figure of this model's severity."""
+    if manifest.severity_method != "explanation":
+        return []
+    return ["This model's severity is an index, not an area. Against areas, its CCC and errors compare unlike things."]
+
+
 def _score(examiner: Examiner, sample: Sample) -> _Outcome:
     truth = sample.load()
     organs = examiner.examine(truth.image).organs
     true_mask = _true_mask(truth)
+    scores_boxes = truth.boxes is not None and "finder" in examiner.manifest.networks
     pixels = None
     if true_mask is not None:
         pixels = confusion_matrix(true_mask, painted_organs(organs, true_mask.shape), len(REGIONS))
@@ -124,7 +132,7 @@ def _score(examiner: Examiner, sample: Sample) -> _Outcome:
         severity_pct=organs[0].severity_pct if organs else None,
         true_severity_pct=true_severity_pct(sample, truth),
         pixels=pixels,
-        detections=None if truth.boxes is None else examiner.find(truth.image, AP_MIN_SCORE),
+        detections=examiner.find(truth.image, AP_MIN_SCORE) if scores_boxes else None,
         true_boxes=truth.boxes,
     )
 
@@ -162,6 +170,9 @@ def _summarise(examiner: Examiner, outcomes: list[_Outcome], failed: list[str], 
     ious = class_ious(pixels[False]) if pixels[False].any() else [None, None, class_ious(pixels[True])[LESION]]
     dices = [dice_from_iou(iou) for iou in ious]
     measured, true = known_pairs((each.severity_pct, each.true_severity_pct) for each in outcomes)
+    notes = index_notes(examiner.manifest)
+    if foreign:
+        notes.append(f"Left out of accuracy, as the model has no such class: {', '.join(sorted(foreign))}.")
     return Accuracy(
         photos=len(outcomes) + len(failed),
         failed=failed,
@@ -182,9 +193,7 @@ def _summarise(examiner: Examiner, outcomes: list[_Outcome], failed: list[str], 
         severity_bias=mean_of_known((measured - true).tolist()),
         mild_severity_mae=mean_of_known(np.abs(measured - true)[true < MILD_BELOW_PCT].tolist()),
         box_ap50=boxes.ap50(),
-        notes=[f"Left out of accuracy, as the model has no such class: {', '.join(sorted(foreign))}."]
-        if foreign
-        else [],
+        notes=notes,
         intervals=_intervals(outcomes, confusion, measured, true, boxes) if intervals else {},
     )
 

@@ -12,6 +12,7 @@ from edgekit.bundle import Bundle
 from edgekit.datasets.perturbations import PERTURBATIONS, check_names
 from edgekit.datasets.samples import Split
 from edgekit.errors import DatasetError, EdgekitError
+from edgekit.evaluation.accuracy import index_notes
 from edgekit.evaluation.photos import choose_samples, score_each
 from edgekit.evaluation.robustness_examples import write_examples
 from edgekit.evaluation.robustness_figures import Robustness, summarise
@@ -78,7 +79,7 @@ def measure_robustness(
             severity_photos=sum(each.true_severity_pct is not None for each in clean),
             precisions={name: summarise(readings, name, each.settings, names) for name, each in pipelines.items()},
             failed=failed,
-            notes=notes,
+            notes=notes + index_notes(bundle.manifest),
         )
         if output is not None:
             write_atomically(Path(output, "robustness.json"), msgspec.json.format(msgspec.json.encode(result)))

@@ -40,10 +40,10 @@ class ModelCard(msgspec.Struct, frozen=True, kw_only=True):
     """`test`, or else `val`, which also tuned the model and so flatters it."""
     limits: Limits
     min_organ_px: int
-    min_organ_px_in_video: int
+    min_organ_px_in_video: int | None
     """In 1080p, which the finder sees reduced."""
-    max_height_m: float
-    """Of a 1080p camera with a 70 degree view, above an organ 8 cm long."""
+    max_height_m: float | None
+    """Of a 1080p camera with a 70 degree view, above an organ 8 cm long. Both are None without a finder."""
 
 
 def model_card(model: str | Path) -> ModelCard:
@@ -52,6 +52,9 @@ def model_card(model: str | Path) -> ModelCard:
     manifest = bundle.manifest
     tested = msgspec.json.decode(TEST_RESULTS.read_bytes(), type=dict[str, list[Figure]]).get(bundle.sha256)
     validation = manifest.validation.get("int8") or manifest.validation.get("float", {})
+    has_finder = "finder" in manifest.networks
+    if not has_finder:  # its one box is the whole photo
+        validation = {name: value for name, value in validation.items() if name != "box_ap50"}
     least_px = manifest.assessor.min_organ_px
     in_video = max(least_px, math.ceil(LEAST_FINDABLE_PX * EXAMPLE_FRAME_PX / manifest.finder.size_px))
     focal_px = EXAMPLE_FRAME_PX / 2 / math.tan(math.radians(EXAMPLE_VIEW_DEG / 2))
@@ -71,6 +74,6 @@ def model_card(model: str | Path) -> ModelCard:
         figures_split="test" if tested else "val",
         limits=manifest.assessor.limits,
         min_organ_px=least_px,
-        min_organ_px_in_video=in_video,
-        max_height_m=math.floor(10 * focal_px * EXAMPLE_ORGAN_M / in_video) / 10,
+        min_organ_px_in_video=in_video if has_finder else None,
+        max_height_m=math.floor(10 * focal_px * EXAMPLE_ORGAN_M / in_video) / 10 if has_finder else None,
     )
