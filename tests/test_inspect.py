@@ -1,14 +1,21 @@
 import json
+import sqlite3
 import struct
+from contextlib import closing
 from datetime import datetime, timedelta, timezone
+from pathlib import Path
 from zoneinfo import ZoneInfo
 
 import pytest
 from click.testing import CliRunner
 from field_files import START, blank_picture, gps_tags, leaf_picture, patch_box, write_photo, write_video
 from PIL.ExifTags import GPS
+from surveys import correct, failed, organ, run, write_survey
 
+from edgekit.bundle import SHIPPED
 from edgekit.cli import main
+from edgekit.geo.camera import profile_text
+from edgekit.scenes.rover import CAMERA
 from edgekit.sources.clock import Clock
 from edgekit.sources.inspection import inspect_file
 from edgekit.sources.photo_tags import PhotoTags
@@ -98,6 +105,58 @@ def test_real_drone_tags(field_samples):
 def test_real_plot_maps(field_samples):
     for path, expected in field_samples("plots/*"):
         assert inspect(path)["plots"] == expected["plot_count"], path.name
+
+
+def test_real_field_book_sheets(field_samples):
+    for path, expected in field_samples("fieldbook/*"):
+        facts = inspect(path)
+        assert facts["columns"] == [name.lower().replace(" ", "_") for name in expected["columns"]], path.name
+        assert (facts["rows"], facts["plots"]) == (expected["rows"], expected["distinct_first_column"]), path.name
+
+
+def test_a_sheet_shows_what_its_columns_are_taken_for(tmp_path):
+    (sheet := tmp_path / "trial.txt").write_text(
+        "Trial 7\nPlot;Accession name;Rep;Scorer;Grade\n1;A;1;Ann;2\n1;A;1;Bo;3"
+    )
+    keys = ("kind", "rows", "plots", "plot_columns", "genotype_column", "replicate_column", "rating_columns")
+    assert [inspect(sheet)[key] for key in keys] == ["sheet", 2, 1, ["plot"], "accession_name", "rep", ["grade"]]
+    assert "replicate_column  rep" in run("inspect", sheet).stdout
+    (sheet := tmp_path / "unusual.csv").write_text("parcela,variedad\n1,A")
+    assert (inspect(sheet)["columns"], inspect(sheet)["plots"]) == (["parcela", "variedad"], None)
+    sheet.write_text("plot,rep\n1,1,1")
+    assert "line 2: more cells" in run("inspect", sheet, code=1).stderr
+
+
+def test_a_survey_shows_what_it_holds(tmp_path):
+    path = write_survey(tmp_path / "survey.gpkg", [organ("a", 5, "A", lat=1, lon=2), organ("a"), failed("b")])
+    correct(path, "o0")
+    assert inspect(path) == {
+        "kind": "survey",
+        "runs": [{"run_id": "run-1", "model": "leaf", "rows": 3}],
+        "inputs": {"photo": 1},
+        "rows": 3,
+        "statuses": {"measured": 1, "unknown": 1, "failed": 1},
+        "with_position": 1,
+        "with_plot": 1,
+        "first_time_utc": "2026-03-18T12:00:00.000Z",
+        "last_time_utc": "2026-03-18T12:00:00.000Z",
+        "plots": 0,
+        "layout_plots": 0,
+        "reviewed": 1,
+    }
+    assert "failed 1, measured 1, unknown 1" in run("inspect", path).stdout
+
+
+def test_a_survey_of_the_first_release(tmp_path):
+    with closing(sqlite3.connect(path := tmp_path / "old.gpkg")) as sql:
+        sql.executescript(Path(__file__).with_name("survey_v1.sql").read_text())
+    assert inspect(path)["kind"] == "survey"
+
+
+def test_a_camera_profile_and_a_model(tmp_path):
+    (profile := tmp_path / "rover.toml").write_text(profile_text(CAMERA))
+    assert inspect(profile)["mount"]["height_m"] == CAMERA.mount.height_m
+    assert inspect(SHIPPED / "coffee.edgekit")["name"] == "coffee"
 
 
 def test_real_photos_and_videos(field_samples):

@@ -9,11 +9,11 @@ from edgekit.errors import DatasetError
 from edgekit.geo.plot_names import PLOT_COLUMNS, id_matcher
 from edgekit.survey.plots import LayoutEntry
 
-_GENOTYPES = (
+GENOTYPE_COLUMNS = (
     *("genotype", "accession_name", "accession", "germplasm_name", "germplasmname", "germplasm"),
     *("clone", "variety", "cultivar", "seed_name", "line", "entry"),
 )
-_REPLICATES = ("replicate", "rep_number", "rep", "replication", "block_number", "blocknumber", "block")
+REPLICATE_COLUMNS = ("replicate", "rep_number", "rep", "replication", "block_number", "blocknumber", "block")
 
 
 def fitting_plot_column(rows: Sequence[Row], columns: Sequence[str], plot_ids: Collection[str]) -> str:
@@ -42,8 +42,8 @@ class LayoutSheet:
             return [column_name(chosen)] if chosen else [name for name in usual if name in self._rows[0].cells]
 
         self._plot_columns = present(plot_column, PLOT_COLUMNS)
-        self.genotype_column = next(iter(present(genotype_column, _GENOTYPES)), None)
-        self.replicate_column = next(iter(present(replicate_column, _REPLICATES)), None)
+        self.genotype_column = next(iter(present(genotype_column, GENOTYPE_COLUMNS)), None)
+        self.replicate_column = next(iter(present(replicate_column, REPLICATE_COLUMNS)), None)
 
     def names(self) -> set[str]:
         """Everything by which the sheet calls a plot."""

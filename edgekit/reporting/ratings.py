@@ -21,6 +21,7 @@ _SUBJECTS: dict[RatedLevel, tuple[str, ...]] = {
     "photo": ("photo", "file", "image", "source", "filename", "file_name", "photo_name", "image_name", "picture"),
     "plot": PLOT_COLUMNS,
 }
+SUBJECT_COLUMNS = tuple(name for names in _SUBJECTS.values() for name in names)
 _RATERS = ("rater", "observer", "assessor", "scorer", "person", "collector")
 _DATES = ("date", "rating_date", "observation_date", "timestamp")
 _TRAITS = ("trait", "trait_name", "variable", "observationvariablename")
@@ -60,11 +61,10 @@ def read_ratings(
     plot_ids: Collection[str] = (),
 ) -> RatingSheet:
     """`scores` are the grades of the survey's scale. `columns` names the ratings, where their headers do not."""
-    subjects = [name for names in _SUBJECTS.values() for name in names]
-    rows = read_sheet(path, [column_name(name) for name in columns], any_of=subjects)
+    rows = read_sheet(path, [column_name(name) for name in columns], any_of=SUBJECT_COLUMNS)
     if not rows:
         raise DatasetError(f"{path}: has no ratings under its header")
-    filled = [name for name in rows[0].cells if name and any(row.cells[name] for row in rows)]
+    filled = filled_columns(rows)
     keys = {level: key for level, names in _SUBJECTS.items() if (key := next((n for n in names if n in filled), None))}
     if not keys:
         raise DatasetError(f"{path}: no row names an organ, photo or plot")
@@ -76,8 +76,7 @@ def read_ratings(
     level, key = next(iter(keys.items()))
     day = next((name for name in _DATES if name in filled), "date")
     rater = next((name for name in _RATERS if name in filled), "")
-    others = [name for name in filled if name not in (*subjects, rater)]
-    rated = [column_name(name) for name in columns] or [name for name in others if _holds_ratings(name)]
+    rated = [column_name(name) for name in columns] or rating_columns(filled)
     if not rated:
         raise DatasetError(f"{path}: which column holds the ratings? Call it severity_pct or grade, or give --column")
     units = {name: unit or _unit(path, name, rows, scores) for name in rated}
@@ -98,6 +97,15 @@ def read_ratings(
             who = spellings.setdefault(who.casefold(), who)
             ratings.append(Rating(*about, who, its_unit, _checked(row, name, its_unit, scores)))
     return RatingSheet(level, units, ratings)
+
+
+def filled_columns(rows: Sequence[Row]) -> list[str]:
+    return [name for name in rows[0].cells if name and any(row.cells[name] for row in rows)]
+
+
+def rating_columns(names: Sequence[str]) -> list[str]:
+    """Those whose names say that they hold ratings."""
+    return [name for name in names if name not in (*SUBJECT_COLUMNS, *_RATERS) and _holds_ratings(name)]
 
 
 def _holds_ratings(name: str) -> bool:

@@ -16,6 +16,10 @@ from edgekit.sources.video import VIDEO_SUFFIXES, Video, is_video
 from edgekit.vision.decode import PHOTO_SUFFIXES, RAW_SUFFIXES, PhotoFile, read_photo_bytes, reading
 
 
+class UnrecognisedFileError(InputError):
+    """Of another kind, as opposed to damaged."""
+
+
 def inspect_file(path: str | PathLike[str]) -> dict[str, Any]:
     """JSON values for a photo, video, position log or plot map. What the file does not say is None."""
     refuse_live(path, "a file")
@@ -36,7 +40,7 @@ def inspect_file(path: str | PathLike[str]) -> dict[str, Any]:
             return _video(path)
         if suffix in PHOTO_SUFFIXES | RAW_SUFFIXES:
             raise
-    raise InputError(f"{path}: not a photo, video, position log or plot map that edgekit reads")
+    raise UnrecognisedFileError(f"{path}: not a photo, video, position log or plot map that edgekit reads")
 
 
 def _photo(path: Path) -> dict[str, Any]:
