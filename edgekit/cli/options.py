@@ -1,8 +1,15 @@
 """Options that several commands share."""
 
+from collections.abc import Callable
 from datetime import datetime, timezone, tzinfo
+from pathlib import Path
+from typing import Any
 
 import click
+
+Decorator = Callable[[Callable[..., Any]], Callable[..., Any]]
+
+PATH = click.Path(path_type=Path)
 
 precision_option = click.option(
     "--precision", type=click.Choice(["auto", "int8", "float"]), default="auto", help="Which graphs to run."
@@ -14,6 +21,17 @@ split_option = click.option(
     "--split", type=click.Choice(["test", "val", "train", "all"]), help="[default: test, or else all unseen]"
 )
 json_option = click.option("--json", "as_json", is_flag=True, help="Print one JSON object.")
+
+
+def together(*options: Decorator) -> Decorator:
+    """Several options as one decorator. Help lists them in this order."""
+
+    def add(command: Callable[..., Any]) -> Callable[..., Any]:
+        for option in reversed(options):
+            command = option(command)
+        return command
+
+    return add
 
 
 def parse_zone(_context: click.Context, _option: click.Parameter, text: str | None) -> tzinfo | None:

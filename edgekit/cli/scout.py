@@ -16,7 +16,7 @@ import click
 
 from edgekit.cli.extras import needs_extra
 from edgekit.cli.options import backend_option, parse_zone, precision_option
-from edgekit.cli.plots import plots
+from edgekit.cli.plot_options import plot_options, read_map
 from edgekit.errors import InputError
 from edgekit.geo.track import MAX_GAP_S
 
@@ -25,7 +25,6 @@ if TYPE_CHECKING:
     from edgekit.runtime.scouting import Scouting
 
 _PATH = click.Path(path_type=Path, readable=False)
-_AS_IN_PLOTS = ("map_path", "id_field", "crs", "layer", "accuracy", "pattern", "qr")
 
 
 def _parse_start(
@@ -87,6 +86,7 @@ def _parse_start(
 @click.option("--mqtt-ca", type=_PATH, metavar="FILE", help="Trust this CA, in place of the system's.")
 @click.option("--mqtt-cert", type=_PATH, metavar="FILE", help="A client certificate.")
 @click.option("--mqtt-key", type=_PATH, metavar="FILE", help="Its key.")
+@plot_options
 def scout(
     sources: tuple[str, ...],
     model: str,
@@ -115,7 +115,6 @@ def scout(
     warnings.filterwarnings("ignore", ".*decompression bomb")  # Pillow's limit on pixels is lower than ours
     from edgekit.cli.progress import scouting_progress
     from edgekit.cli.summary import summary_lines
-    from edgekit.geo.plots import read_plots
     from edgekit.runtime.options import OptionError
     from edgekit.runtime.scout import Scout
     from edgekit.sources.clock import Clock
@@ -124,10 +123,7 @@ def scout(
         choices["clock"] = Clock(zone=time_zone, offset_s=clock_offset, video_start=video_start)
     except InputError as error:
         raise click.UsageError(str(error)) from error
-    map_path, id_fields, crs, layer, choices["accuracy_m"] = map(choices.pop, _AS_IN_PLOTS[:5])
-    if map_path is None and (id_fields or crs or layer):
-        raise click.UsageError("--id-field, --crs and --layer need --plots")
-    choices["plots"] = map_path and read_plots(map_path, id_fields=id_fields, crs=crs, layer=layer)
+    choices["plots"] = read_map(*map(choices.pop, ("map_path", "id_field", "crs", "layer")))
     choices["mqtt"] = _broker(*map(choices.pop, ("mqtt", "mqtt_ca", "mqtt_cert", "mqtt_key")))
     of_model = {key: choices.pop(key) for key in ("precision", "backend", "severity")}
     if view:
@@ -156,9 +152,6 @@ def scout(
         raise interruption  # so that click keeps Python from flushing the pipe again
     if interruption or scouting.summary.failures:
         sys.exit(1)
-
-
-scout.params += [option for option in plots.params if option.name in _AS_IN_PLOTS]
 
 
 def _broker(url: str | None, ca: Path | None, certificate: Path | None, key: Path | None) -> "Broker | None":

@@ -7,7 +7,8 @@ from typing import Any
 
 import click
 
-from edgekit.cli.options import parse_zone
+from edgekit.cli.options import PATH
+from edgekit.cli.table_options import date_option, figure_options, model_option, rule_option
 
 _BY_SUFFIX = {".xlsx": "xlsx", ".geojson": "geojson", ".json": "brapi"}
 _SUFFIXES = {
@@ -18,19 +19,9 @@ _SUFFIXES = {
     "geojson": (".geojson", ".json"),
 }
 
-rule_option = click.option(
-    "--rule",
-    type=click.Choice(["mean", "area-weighted", "median", "worst-slice"]),
-    help="How organs make one value.  [default: worst-slice for roots, or else mean]",
-)
-model_option = click.option("-m", "--model", metavar="MODEL", help="Only this name, hash, severity method or run.")
-date_option = click.option(
-    "--date", "dates", type=click.DateTime(["%Y-%m-%d"]), multiple=True, metavar="YYYY-MM-DD", help="Only this day."
-)
-
 
 @click.command()
-@click.argument("survey", type=click.Path(path_type=Path))
+@click.argument("survey", type=PATH)
 @click.option("--by", type=click.Choice(["plot", "genotype", "plant", "root", "photo"]), default="plot")
 @click.option(
     "--format",
@@ -38,27 +29,12 @@ date_option = click.option(
     type=click.Choice(["csv", "xlsx", "breedbase", "brapi", "geojson"]),
     help="[default: by the output's suffix, or else csv]",
 )
-@click.option("-o", "--output", type=click.Path(path_type=Path), metavar="FILE", help="[default: stdout]")
+@click.option("-o", "--output", type=PATH, metavar="FILE", help="[default: stdout]")
 @click.option("--overwrite", is_flag=True, help="Replace FILE even if it is not an earlier table.")
 @rule_option
 @model_option
 @date_option
-@click.option("--pool-dates", is_flag=True, help="One row for all dates, as for a harvest that took several days.")
-@click.option("--time-zone", callback=parse_zone, metavar="ZONE", help="The field's, as in Africa/Kampala.")
-@click.option(
-    "--diseased-above",
-    "diseased_above_pct",
-    type=click.FloatRange(0, 100),
-    metavar="PCT",
-    help="The severity that counts towards incidence.  [default: 2 for roots, or else 1]",
-)
-@click.option(
-    "--max-unknown",
-    type=click.FloatRange(0, 1),
-    default=0.5,
-    metavar="SHARE",
-    help="Give no value where more of the organs are unknown or unfamiliar.",
-)
+@figure_options
 @click.option("--trait", metavar="ID", help="An upload's variable, as in 'CBSDpct|CO_334:0002078'.")
 @click.option(
     "--unit-ids", type=click.Choice(["auto", "name", "db"]), default="auto", help="What an upload's plot IDs are."

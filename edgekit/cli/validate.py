@@ -6,21 +6,20 @@ from typing import TYPE_CHECKING, Any
 
 import click
 
-from edgekit.cli.options import json_option
-from edgekit.cli.table import date_option, model_option, rule_option
+from edgekit.cli.options import PATH, json_option
+from edgekit.cli.table_options import date_option, model_option, rule_option
 from edgekit.cli.tables import figure, span, table
 
 if TYPE_CHECKING:
     from edgekit.reporting.validation import Validation
 
-_PATH = click.Path(path_type=Path)
 _UNMATCHED_SHOWN = 20
 
 
 @click.command()
-@click.argument("survey", type=_PATH)
-@click.argument("ratings", type=_PATH)
-@click.option("-o", "--output", type=_PATH, metavar="FILE", help="The plots.  [default: SURVEY-validation.html]")
+@click.argument("survey", type=PATH)
+@click.argument("ratings", type=PATH)
+@click.option("-o", "--output", type=PATH, metavar="FILE", help="The plots.  [default: SURVEY-validation.html]")
 @click.option("--column", "columns", multiple=True, metavar="NAME", help="A column of ratings. Repeat for each rater.")
 @click.option("--unit", type=click.Choice(["percent", "grade"]), help="Of the ratings, if their header does not say.")
 @click.option("--scale", metavar="NAME", help="The raters' scale.  [default: the model's]")
