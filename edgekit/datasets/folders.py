@@ -7,7 +7,7 @@ from pathlib import Path
 
 from edgekit.datasets.annotations import Annotation
 from edgekit.datasets.drawn import with_annotations
-from edgekit.datasets.duplicates import find_copies
+from edgekit.datasets.entries import Entry, assign_splits
 from edgekit.datasets.formats.discovery import find_annotations, given_splits
 from edgekit.datasets.formats.index import FileIndex, nearest
 from edgekit.datasets.formats.label_maps import LEGENDS, read_label_map, read_legend
@@ -17,13 +17,12 @@ from edgekit.datasets.photos import list_photos
 from edgekit.datasets.roles import Roles, read_roles
 from edgekit.datasets.samples import Sample, Split
 from edgekit.datasets.sheets import Row, read_sheet
-from edgekit.datasets.splits import SPLIT_NAMES, joined_groups, split_groups
+from edgekit.datasets.splits import SPLIT_NAMES
 from edgekit.errors import DatasetError
 from edgekit.records import HEALTHY, LESION
 
 _BOX_COLUMNS = ("x_min", "y_min", "x_max", "y_max")
 _OWN_LABELS = {"masks", "instances", "boxes.csv"}
-_MAX_LEAKS_LISTED = 20
 _ROBOFLOW_COPY = ".rf."
 """Roboflow names each augmented copy after its photo, then this, then a hash."""
 
@@ -37,13 +36,6 @@ class Dataset:
 
     def split(self, split: Split) -> list[Sample]:
         return [sample for sample in self.samples if sample.split == split]
-
-
-@dataclass(frozen=True)
-class _Entry:
-    sample: Sample
-    split: Split | None
-    group: str
 
 
 def read_dataset(root: Path, cutouts: Path | None = None, roles: Roles | None = None) -> Dataset:
@@ -74,7 +66,7 @@ def read_dataset(root: Path, cutouts: Path | None = None, roles: Roles | None = 
         samples = with_annotations(root, samples, annotations, roles)
     elif masks and not any((read_mask(mask) == HEALTHY).any() for mask in masks):
         samples = [replace(sample, lesions_only=True) for sample in samples]
-    samples = _assign_splits(root, [replace(entry, sample=each) for entry, each in zip(entries, samples, strict=True)])
+    samples = assign_splits(root, [replace(entry, sample=each) for entry, each in zip(entries, samples, strict=True)])
     if cutouts:
         samples = [replace(sample, cutout=cutouts / sample.name) for sample in samples]
     return Dataset(root, samples, own_split=any(entry.split for entry in entries))
@@ -84,7 +76,7 @@ def _children(folder: Path) -> dict[str, Path]:
     return {child.name.lower(): child for child in sorted(folder.iterdir())}
 
 
-def _annotated_entries(index: FileIndex, annotations: dict[Path, Annotation]) -> list[_Entry]:
+def _annotated_entries(index: FileIndex, annotations: dict[Path, Annotation]) -> list[Entry]:
     root, splits = index.root, given_splits(index, annotations)
     if unlabelled := [photo for photo in index.photos if photo not in annotations]:
         logging.getLogger(__name__).warning(
@@ -99,7 +91,7 @@ def _annotated_entries(index: FileIndex, annotations: dict[Path, Annotation]) ->
     return [_entry(root, photo, rows.get(photo), splits.get(photo)) for photo in sorted(annotations)]
 
 
-def _read_part(root: Path, folder: Path, split: Split | None) -> list[_Entry]:
+def _read_part(root: Path, folder: Path, split: Split | None) -> list[Entry]:
     children = _children(folder)
     base, sheet = children.get("images", folder), children.get("labels.csv")
     photos = list_photos(base)
@@ -129,7 +121,7 @@ def _only_row(sheet: Path, base: Path, photo: Path, rows: dict[Path, list[Row]])
     return rows[photo][0]
 
 
-def _entry(root: Path, photo: Path, row: Row | None, split: Split | None) -> _Entry:
+def _entry(root: Path, photo: Path, row: Row | None, split: Split | None) -> Entry:
     row = row or Row(str(photo), {})
     severity_pct = row.number("severity_pct")
     if severity_pct is not None and not 0 <= severity_pct <= 100:
@@ -142,7 +134,7 @@ def _entry(root: Path, photo: Path, row: Row | None, split: Split | None) -> _En
         severity_pct=severity_pct,
         boxes=() if row.number("leaf_count") == 0 else None,
     )
-    return _Entry(sample, _split_of(row) or split, row.text("group") or sample.name.partition(_ROBOFLOW_COPY)[0])
+    return Entry(sample, _split_of(row) or split, row.text("group") or sample.name.partition(_ROBOFLOW_COPY)[0])
 
 
 def _named_masks(index: FileIndex, samples: list[Sample], roles: Roles) -> dict[Path, Annotation]:
@@ -208,24 +200,3 @@ def _split_of(row: Row) -> Split | None:
     if name and name.lower() not in SPLIT_NAMES:
         raise DatasetError(f"{row.where}: split is {name!r}; use train, val or test")
     return SPLIT_NAMES[name.lower()] if name else None
-
-
-def _assign_splits(root: Path, entries: list[_Entry]) -> list[Sample]:
-    given = {entry.split for entry in entries}
-    if None in given and len(given) > 1:
-        name = next(entry.sample.name for entry in entries if entry.split is None)
-        raise DatasetError(f"{root}: {name} has no split, but other photos have one")
-    copies = list(find_copies([entry.sample.path for entry in entries]))
-    if leaks := [(entries[one], entries[other]) for one, other in copies if entries[one].split != entries[other].split]:
-        pairs = [f"  {a.sample.name} ({a.split}) and {b.sample.name} ({b.split})" for a, b in leaks[:_MAX_LEAKS_LISTED]]
-        more = [f"  and {len(leaks) - len(pairs)} more"] * (len(leaks) > len(pairs))
-        cause = f"{root}: the same photo is in two splits, which would flatter the model. Remove one of each pair:"
-        raise DatasetError("\n".join([cause, *pairs, *more]))
-    groups = joined_groups([entry.group for entry in entries], copies)
-    held_out: list[Split] = ["val", "test"] if None in given else [] if "val" in given else ["val"]
-    pool = [index for index, entry in enumerate(entries) if entry.split in (None, "train")]
-    made = split_groups([groups[index] for index in pool], [entries[index].sample.label for index in pool], held_out)
-    return [
-        replace(entry.sample, split=entry.split if entry.split in ("val", "test") else made[group])
-        for entry, group in zip(entries, groups, strict=True)
-    ]
