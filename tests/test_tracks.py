@@ -10,7 +10,7 @@ from edgekit.errors import InputError
 from edgekit.geo.fix import Attitude
 from edgekit.geo.logs import read_track
 from edgekit.geo.nmea import read_nmea
-from edgekit.geo.track import Fix, Position, Track
+from edgekit.geo.track import MAX_GAP_S, Fix, Position, Track
 from edgekit.records import utc_text
 from edgekit.runtime.alignment import video_warning
 from edgekit.sources.clock import Clock
@@ -22,6 +22,11 @@ seeded = settings(derandomize=True, deadline=None, max_examples=60)
 
 def at(seconds):
     return START + timedelta(seconds=seconds)
+
+
+def position_at(track, time, max_gap_s=MAX_GAP_S):
+    pose = track.pose_at(time, max_gap_s)
+    return pose and pose.position
 
 
 def gga(clock, quality=1, place="0030.0,N,03230.0,E"):
@@ -50,22 +55,22 @@ def point(moment, lat="1"):
 def test_positions_are_interpolated_but_never_extrapolated_or_carried_over_a_gap(tmp_path):
     track = read_track(write_track(tmp_path / "any.suffix", [0, 1, 2, 20, 21]))
     for seconds in (0, 0.25, 2, 20.5, 21):
-        assert track.position_at(at(seconds)) == pytest.approx((lat_at(seconds), 32.5), abs=1e-9)
-    assert [track.position_at(at(seconds)) for seconds in (-0.5, 2.5, 11, 19.5, 21.5)] == [None] * 5
-    assert track.position_at(at(11), max_gap_s=30) == pytest.approx((lat_at(11), 32.5), abs=1e-9)
+        assert position_at(track, at(seconds)) == pytest.approx((lat_at(seconds), 32.5), abs=1e-9)
+    assert [position_at(track, at(seconds)) for seconds in (-0.5, 2.5, 11, 19.5, 21.5)] == [None] * 5
+    assert position_at(track, at(11), max_gap_s=30) == pytest.approx((lat_at(11), 32.5), abs=1e-9)
 
 
 def test_a_reported_loss_of_fix_is_a_gap_however_short():
     track = Track(nmea(rmc("100000", "180326"), rmc("100001", "180326", "V"), rmc("100002", "180326")))
     assert len(track.fixes) == 2
-    assert track.position_at(at(1)) is None
+    assert position_at(track, at(1)) is None
 
 
 @seeded
 @given(st.floats(-180, 180), st.floats(-0.001, 0.001), st.floats(0, 1))
 def test_interpolation_takes_the_short_way_round(lon, step, share):
     fixes = [Fix(Position(-16, lon), at(0)), Fix(Position(-16, (lon + step + 180) % 360 - 180), at(1))]
-    found = Track(fixes).position_at(at(share))
+    found = position_at(Track(fixes), at(share))
     assert abs(found.lon) <= 180
     assert (found.lon - lon - share * step + 180) % 360 - 180 == pytest.approx(0, abs=1e-8)
 
@@ -179,8 +184,8 @@ def test_gpx_times_become_utc_and_segments_are_not_joined(tmp_path, encoding):
     first = point("2026-03-18T13:00:00+03:00") + point("2026-03-18T10:00:02Z", lat="1.0002")
     track = read_track(write_gpx(tmp_path / "log.txt", first, point("2026-03-18T10:00:04"), encoding=encoding))
     assert track.span == (at(0), at(4))
-    assert track.position_at(at(1)) == pytest.approx((1.0001, 2))
-    assert track.position_at(at(3)) is None
+    assert position_at(track, at(1)) == pytest.approx((1.0001, 2))
+    assert position_at(track, at(3)) is None
 
 
 @pytest.mark.parametrize(
@@ -194,5 +199,5 @@ def test_bad_gpx_is_refused_with_its_cause(tmp_path, points, cause):
 def test_a_real_log_gives_no_position_while_its_fix_is_lost(field_samples):
     [(path, _)] = field_samples("nmea/quectel_fix_lost.nmea")
     track = read_track(path)
-    placed = [track.position_at(track.span[0] + timedelta(seconds=second), 60) is not None for second in range(42)]
+    placed = [position_at(track, track.span[0] + timedelta(seconds=second), 60) is not None for second in range(42)]
     assert placed == [True] * 18 + [False] * 8 + [True] * 16

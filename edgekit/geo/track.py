@@ -29,10 +29,6 @@ class Track:
         self.video_span_s = (min(self._cued), max(self._cued)) if self._cued else None
         """The first and last moment of a video's subtitles; None for any other log."""
 
-    def position_at(self, time: datetime, max_gap_s: float = MAX_GAP_S) -> Position | None:
-        pose = self.pose_at(time, max_gap_s)
-        return pose.position if pose else None
-
     def pose_at(self, time: datetime, max_gap_s: float = MAX_GAP_S) -> Fix | None:
         """Interpolated between the fixes on either side. Never extrapolated, and never carried across a gap."""
         return self._by_time.at(time.timestamp(), max_gap_s)

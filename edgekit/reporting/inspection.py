@@ -34,8 +34,9 @@ def inspect_any(path: str | PathLike[str]) -> dict[str, Any]:
         return {"kind": "camera", **msgspec.to_builtins(read_camera(file))}
     if suffix == ".edgekit":
         return _model(Bundle.open(file))
-    with suppress(DatasetError):
-        return _sheet(read_sheet(file, any_of=SUBJECT_COLUMNS))
+    if suffix in (*_SHEET_SUFFIXES, ".txt", ""):
+        with suppress(DatasetError):
+            return _sheet(read_sheet(file, any_of=SUBJECT_COLUMNS))
     if suffix in _SHEET_SUFFIXES:  # its columns have unusual names, or else this says what is wrong with it
         return _sheet(read_sheet(file))
     raise InputError(f"{file}: not a {_KINDS} that edgekit reads")
@@ -90,7 +91,7 @@ def _survey(path: Path) -> dict[str, Any]:
             "with_plot": in_plots,
             "first_time_utc": first,
             "last_time_utc": last,
-            "plots": len(survey.plots()),
+            "plots": len(survey.mapped_plot_ids()),
             "layout_plots": len(survey.layout()),
             "reviewed": sum(counts("verdict", survey.reviewed_rows(only_corrected=True)).values()),
         }

@@ -80,5 +80,5 @@ def _card(row: dict[str, Any], side_px: int | None, folder: str) -> dict[str, An
     return card | {
         "severity_pct": shortened(row["severity_pct"]),
         "source": row["source"].removeprefix(folder),
-        "portrait": portrait(EncodedPictures(*(row[key] for key in EncodedPictures._fields)), side_px),
+        "portrait": portrait(EncodedPictures.from_row(row), side_px),
     }

@@ -25,6 +25,7 @@ from edgekit.records import HEALTHY, LESION
 from edgekit.survey.corrections import Correction, standing_correction
 from edgekit.survey.database import Database, prepare_folder
 from edgekit.survey.pictures import EncodedPictures
+from edgekit.survey.reviewed import columns_of
 
 REDRAW = "redraw"
 _VIDEO_GROUP_S = 2  # organs seen within this time may show in each other's crops
@@ -94,7 +95,7 @@ def export_reviewed(survey: str | PathLike[str], folder: str | PathLike[str]) ->
 
 
 def _reviewed(sql: sqlite3.Connection) -> Iterator[tuple[sqlite3.Row, Correction]]:
-    if not sql.execute("SELECT 1 FROM sqlite_master WHERE name = 'corrections'").fetchall():
+    if not columns_of(sql, "corrections"):
         return
     for run_id, organ_id in sql.execute("SELECT DISTINCT run_id, organ_id FROM corrections").fetchall():
         rows = sql.execute(
@@ -108,7 +109,7 @@ def _reviewed(sql: sqlite3.Connection) -> Iterator[tuple[sqlite3.Row, Correction
 
 
 def _write_example(root: Path, row: sqlite3.Row, correction: Correction) -> _Example:
-    pictures = EncodedPictures(*(row[key] for key in EncodedPictures._fields)).decoded()
+    pictures = EncodedPictures.from_row(row).decoded()
     left, top, right, bottom = pictures.window_xyxy
     scale = len(pictures.crop) / min(right - left, bottom - top)
     size = round((right - left) * scale), round((bottom - top) * scale)  # unstretched, losing no pixel

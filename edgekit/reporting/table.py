@@ -87,10 +87,7 @@ def plot_table(
     of_series = [settings(series) for series in organs.series]
     rows = list(_rows(organs, by, of_series, max_unknown)) if organs.series else []
     if by == "plot":
-        planned = {
-            *layout,
-            *(row[0] for row in (survey.columns("plots") and survey.query("SELECT plot_id FROM plots"))),
-        }
+        planned = {*layout, *survey.mapped_plot_ids()}
         for each in of_series:
             unseen = planned - {row.plot_id for row in rows if row.series is each["series"]}
             rows += [TableRow(plot_id=plot, reason="not seen", unknown_reasons={}, **each) for plot in unseen]
@@ -143,8 +140,7 @@ def _settle_dates(survey: Survey, organs: Organs, keys: tuple[str, ...], dates: 
 def _layout(survey: Survey, organs: Organs) -> dict[str, LayoutEntry]:
     """By the survey's own spelling of each plot."""
     entries = {entry.plot_id: entry for entry in survey.layout()}
-    mapped = survey.query("SELECT plot_id FROM plots") if entries and survey.columns("plots") else []
-    in_survey = id_matcher([*filter(None, organs.texts["plot_id"]), *(row[0] for row in mapped)] if entries else [])
+    in_survey = id_matcher([*filter(None, organs.texts["plot_id"]), *survey.mapped_plot_ids()] if entries else [])
     spellings = {name: in_survey(name) or name for name in entries}
     claims = Counter(spellings.values())
     return {spellings[name] if claims[spellings[name]] == 1 else name: entry for name, entry in entries.items()}

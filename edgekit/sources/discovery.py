@@ -13,7 +13,7 @@ ANNOTATED_SUFFIX = ".annotated.jpg"
 
 # Formats that cannot be read are listed too, so that they fail aloud rather than pass for sidecars.
 MEDIA_SUFFIXES = PHOTO_SUFFIXES | VIDEO_SUFFIXES | RAW_SUFFIXES | {".avif", ".gif", ".jp2", ".jxl", ".jfif", ".h264"}
-SYSTEM_FOLDERS = frozenset({"$RECYCLE.BIN", "System Volume Information", "@eaDir", "__MACOSX", "lost+found"})
+_SYSTEM_FOLDERS = frozenset({"$RECYCLE.BIN", "System Volume Information", "@eaDir", "__MACOSX", "lost+found"})
 
 
 @dataclass(frozen=True, slots=True)
@@ -50,6 +50,11 @@ def input_file(path: Path) -> InputFile:
     return InputFile(path)
 
 
+def is_ignored(name: str) -> bool:
+    """Whether a folder's entry is hidden, the system's, or a picture that edgekit marked up."""
+    return name.startswith(".") or name in _SYSTEM_FOLDERS or name.endswith(ANNOTATED_SUFFIX)
+
+
 def _walk(folder: Path, visited: set[str]) -> Iterator[InputFile]:
     real = os.path.realpath(folder)
     if real in visited:  # a link back to a parent
@@ -61,7 +66,7 @@ def _walk(folder: Path, visited: set[str]) -> Iterator[InputFile]:
         yield InputFile(folder, fault=f"{folder}: {error.strerror}")
         return
     for name, is_folder in entries:
-        if name.startswith(".") or name in SYSTEM_FOLDERS or name.endswith(ANNOTATED_SUFFIX):
+        if is_ignored(name):
             continue
         if is_folder:
             yield from _walk(folder / name, visited)

@@ -11,7 +11,7 @@ from dataclasses import dataclass, field
 from pathlib import Path
 
 from edgekit.errors import InputError
-from edgekit.sources.discovery import ANNOTATED_SUFFIX, MEDIA_SUFFIXES, SYSTEM_FOLDERS, InputFile, input_file
+from edgekit.sources.discovery import MEDIA_SUFFIXES, InputFile, input_file, is_ignored
 from edgekit.sources.watched_endings import is_whole
 
 SETTLE_S = 1.0
@@ -94,7 +94,7 @@ class WatchedFolder:
         for gone in files.keys() - names:
             del files[gone]
         for name in sorted(names if sweep else names - files.keys()):
-            if name.startswith(".") or name in SYSTEM_FOLDERS or name.endswith(ANNOTATED_SUFFIX):
+            if is_ignored(name):
                 continue
             entry = os.path.join(path, name)  # noqa: PTH118
             if name not in files and os.path.isdir(entry):  # noqa: PTH112

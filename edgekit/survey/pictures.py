@@ -1,8 +1,10 @@
 """The small pictures that a survey keeps of each organ, as image files that any program can open."""
 
 import json
+import sqlite3
+from collections.abc import Mapping
 from dataclasses import dataclass
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import cv2
 import numpy as np
@@ -38,6 +40,10 @@ class EncodedPictures(NamedTuple):
             cv2.imencode(".png", organ.mask, _PNG)[1].tobytes(),
             cv2.imencode(".jpg", organ.explanation, _JPEG)[1].tobytes(),
         )
+
+    @classmethod
+    def from_row(cls, row: sqlite3.Row | Mapping[str, Any]) -> "EncodedPictures":
+        return cls(*(row[key] for key in cls._fields))
 
     def decoded(self) -> Pictures:
         return Pictures(parse_box(self.window_xyxy), _decode(self.crop), _decode(self.mask), _decode(self.explanation))

@@ -79,6 +79,10 @@ class Survey:
         with self._database.explained():
             return stored_plots(self._sql) if self.columns("plots") else PlotMap([])
 
+    def mapped_plot_ids(self) -> list[str]:
+        """Without reading their outlines."""
+        return [row[0] for row in self.query("SELECT DISTINCT plot_id FROM plots")] if self.columns("plots") else []
+
     def layout(self) -> list[LayoutEntry]:
         rows = self.query("SELECT plot_id, genotype, replicate FROM layout") if self.columns("layout") else []
         return [LayoutEntry(*row) for row in rows]

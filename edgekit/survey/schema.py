@@ -9,7 +9,6 @@ from contextlib import closing
 from pathlib import Path
 
 FORMAT_VERSION = 1
-GEOPACKAGE_ID = 0x47504B47  # "GPKG"
 
 
 def create_tables(sql: sqlite3.Connection) -> None:
