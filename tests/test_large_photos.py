@@ -41,7 +41,7 @@ def test_a_drone_photo_gives_small_and_large_leaves_once_each(scout, tmp_path):
 def test_a_large_jpeg_measures_as_its_full_decode_does(scout, tmp_path, orientation, length_px):
     rng = np.random.default_rng(1)
     canvas = Canvas(cv2.resize(render_soil(rng, 300, 400), (2001, 1503)))
-    canvas.place(render_leaf(rng, min(length_px, 600), 8, shape="ovate"), (900, 800), length_px, 25)
+    canvas.place(render_leaf(rng, min(length_px, 600), 8, shape="ovate", disease="spots"), (900, 800), length_px, 25)
     path = write_photo(tmp_path / "leaf.jpg", canvas.image, orientation=orientation)
     [quick], [full] = scout.assess(path), scout.assess(read_image(path), bgr=True)
     assert quick.severity_pct == pytest.approx(full.severity_pct, abs=0.3)

@@ -12,6 +12,7 @@ from edgekit.graphs.weights import float_graph
 from edgekit.runtime.pipeline import Pipeline
 from edgekit.scenes.canvas import Canvas
 from edgekit.scenes.leaves import render_leaf
+from edgekit.scenes.roots import render_root_photo
 from edgekit.scenes.soil import render_soil
 from edgekit.vision.crops import crop, crop_frame, crop_organ, fit_window, to_levels
 from edgekit.vision.detections import MAX_ORGANS, decode_detections
@@ -28,7 +29,7 @@ def pipeline():
 def one_leaf(seed, severity, length_px=400, paper=False):
     rng = np.random.default_rng(seed)
     canvas = Canvas(np.full((400, 512, 3), 235, np.uint8) if paper else render_soil(rng, 400, 512))
-    canvas.place(render_leaf(rng, length_px, severity, shape="ovate"), (256, 200), length_px, 15)
+    canvas.place(render_leaf(rng, length_px, severity, shape="ovate", disease="spots"), (256, 200), length_px, 15)
     return canvas
 
 
@@ -41,9 +42,10 @@ def test_a_lone_leaf_is_measured_once_however_much_of_the_frame_it_fills(pipelin
     assert organ.severity_pct == pytest.approx(100 * canvas.lesion.sum() / canvas.instances.sum(), abs=5)
 
 
-@pytest.mark.parametrize("seed", range(3))
-def test_a_leaf_with_no_outline_in_view_is_still_measured(pipeline, seed):
-    assert pipeline.examine(one_leaf(seed, 10, 1100).image).organs[0].area_px > 0.8 * 400 * 512
+@pytest.mark.parametrize("seed", range(6))
+def test_a_leaf_with_no_outline_in_view_is_measured_once(pipeline, seed):
+    (organ,) = pipeline.examine(one_leaf(seed, 10, 1100).image).organs
+    assert organ.area_px > 0.8 * 400 * 512
 
 
 @pytest.mark.parametrize("seed", range(3))
@@ -84,11 +86,16 @@ def test_the_explanation_matches_the_float64_reference(name, precision):
     bundle = Bundle.open(name)
     layer = first_layer(float_graph(bundle.graph("assessor", "float")))
     spec, network = bundle.manifest.assessor.explanation, bundle_network(bundle, "assessor", precision)
+    if bundle.manifest.organ == "leaf":
+        photos = [one_leaf(seed, 12, paper=True) for seed in range(4)]
+    else:
+        photos = [render_root_photo(np.random.default_rng(seed), 384, 512, [12]) for seed in range(4)]
     with Pipeline(bundle, precision) as pipeline:
-        organs = [pipeline.examine(one_leaf(seed, 12, paper=True).image).organs[0] for seed in range(4)]
+        organs = [pipeline.examine(photo.image).organs[0] for photo in photos]
     assert max(organ.explanation.max() for organ in organs) > 100
     for organ in organs:
-        levels, class_index = to_levels(organ.crop), bundle.manifest.classes.index(organ.label)
+        levels = to_levels(organ.crop)
+        class_index = int(network.run(levels[None])[2].argmax())
         features = reference_features(layer, levels)
         if steps := network.feature_steps:
             # INT8 rounds the first layer; from there on it must be exact too.

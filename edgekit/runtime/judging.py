@@ -24,6 +24,7 @@ ENOUGH_WIDTH_PX = 12
 SUBJECT_SHARE = 0.4
 """An organ that reaches this far across the frame is what the photo is of, and is measured even if it is cut off."""
 _TRIM_PX = 4
+_NO_OUTLINE_SHARE = 0.85
 MIN_CLOSE_UP_SHARE = 0.3
 """Of a frame in which the finder saw nothing, for it to count as a close-up of one organ."""
 MIN_CLOSE_UP_CONTRAST = 4.0
@@ -48,7 +49,7 @@ def judge(
         if not (reason := box_fault(manifest, box, size_wh)):
             window = windows[index] = organ_window(box, *size_wh, size_px)
             pieces[index] = [window] if manifest.preset else piece_windows(box, window, size_px)
-        elif score:
+        elif score >= speck_score(manifest.finder.min_score):
             verdicts[index] = Declined(_whole_pixels(box), reason)
     assessed = iter(frame.assess([piece for organ in pieces.values() for piece in organ], watch))
     for index, window in windows.items():
@@ -58,6 +59,11 @@ def judge(
     return verdicts
 
 
+def speck_score(min_score: float) -> float:
+    """What a box needs if it is too small for the assessor to vouch for. The ground is full of pebbles of that size."""
+    return min_score + (1 - min_score) / 4
+
+
 def box_fault(manifest: Manifest, box: Array, size_wh: tuple[int, int]) -> str | None:
     """Why a box is not worth assessing, if that shows without its pixels."""
     width, length = sorted((box[2:] - box[:2]).tolist())
@@ -65,6 +71,17 @@ def box_fault(manifest: Manifest, box: Array, size_wh: tuple[int, int]) -> str |
     if width >= min(MIN_WIDTH_SHARE * least_px, ENOUGH_WIDTH_PX) and length >= least_px:
         return None
     return "cut_off" if _sides_at_edge(box.tolist(), size_wh, width / 4) else "too_small"
+
+
+def has_no_outline(verdict: Verdict) -> bool:
+    """Whether the organ fills its window, margin and all."""
+    return isinstance(verdict, Organ) and np.count_nonzero(verdict.mask) > _NO_OUTLINE_SHARE * verdict.mask.size
+
+
+def is_mere_part(verdict: Verdict, size_wh: tuple[int, int]) -> bool:
+    """Of a leaf that goes on beyond this box, and may fill the frame."""
+    is_large = isinstance(verdict, Organ) and 0.1 < verdict.area_px / (size_wh[0] * size_wh[1]) < _NO_OUTLINE_SHARE
+    return is_large and has_no_outline(verdict)
 
 
 def familiarity(class_logits: Array) -> float:

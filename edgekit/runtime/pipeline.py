@@ -12,12 +12,14 @@ from edgekit.manifest import Manifest, PrecisionChoice
 from edgekit.records import Declined, Findings, Image, Organ
 from edgekit.runtime.doubles import without_shared_tissue
 from edgekit.runtime.finding import find_organs
-from edgekit.runtime.judging import Verdict, judge, whole_frame
+from edgekit.runtime.judging import Verdict, has_no_outline, is_mere_part, judge, whole_frame
 from edgekit.runtime.photos import Photo
 from edgekit.runtime.tiling import find_in_tiles, needs_tiles
 from edgekit.stopwatch import Stopwatch
 from edgekit.vision.cores import usable_cores
 from edgekit.vision.detections import Detections
+
+_OUTLINED_SCORE = 0.7
 
 
 class Examiner:
@@ -49,24 +51,21 @@ class Examiner:
         size_wh = image.shape[1], image.shape[0]
         with self.backend.hold(image, watch) as frame:
             found = self._find(frame, size_wh, self.manifest.finder.min_score, watch)
-            # A leaf that overflows the frame shows the finder no outline.
-            verdicts = self._measure(frame, size_wh, found if len(found) else whole_frame(size_wh), spread, watch)
-        return _findings(verdicts, found.capped)
+            return self._findings(frame, size_wh, found, spread, watch)
 
     def examine_photo(self, photo: Photo, *, spread: bool = False) -> Findings:
         """As `examine`, but a large photo is searched in tiles too, and decoded in full only for small organs."""
         watch, size_wh, finder = Stopwatch(), photo.size_wh, self.manifest.finder
         with photo.held(self.backend, photo.quick, watch) as frame:
             found = self._find(frame, size_wh, finder.min_score, watch)
-            if not (is_tiled := needs_tiles(found, size_wh, finder.size_px)):
-                found = found if len(found) else whole_frame(size_wh)
-                if photo.quick_suffices(self.manifest, found):
-                    return _findings(self._measure(frame, size_wh, found, spread, watch), found.capped)
+            is_tiled = needs_tiles(found, size_wh, finder.size_px)
+            if not is_tiled and photo.quick_suffices(self.manifest, found + whole_frame(size_wh)):
+                return self._findings(frame, size_wh, found, spread, watch)
         if is_tiled:
             found = find_in_tiles(self.backend, photo, found, finder)
         pixels = photo.quick if photo.quick_suffices(self.manifest, found) else photo.full
         with photo.held(self.backend, pixels, watch) as frame:
-            return _findings(self._measure(frame, size_wh, found, spread, watch), found.capped)
+            return self._findings(frame, size_wh, found, spread, watch)
 
     def _find(self, frame: Frame, size_wh: tuple[int, int], min_score: float, watch: Stopwatch) -> Detections:
         def look(long_side_px: int, floor: float) -> Detections:
@@ -84,10 +83,16 @@ class Examiner:
         jobs = [self._pool.submit(judge, self.manifest, frame, size_wh, found[part], Stopwatch()) for part in shared]
         return judge(self.manifest, frame, size_wh, found[own], watch) + [each for job in jobs for each in job.result()]
 
-
-def _findings(verdicts: list[Verdict], capped: bool) -> Findings:
-    organs = [each for each in verdicts if isinstance(each, Organ)]
-    return Findings(without_shared_tissue(organs), [each for each in verdicts if isinstance(each, Declined)], capped)
+    def _findings(
+        self, frame: Frame, size_wh: tuple[int, int], found: Detections, spread: bool, watch: Stopwatch
+    ) -> Findings:
+        verdicts = self._measure(frame, size_wh, found, spread, watch)
+        # A leaf that overflows the frame shows the finder no outline, so it boxes nothing, or parts and spots.
+        if not (found.scores >= _OUTLINED_SCORE).any() or any(is_mere_part(each, size_wh) for each in verdicts):
+            whole = self._measure(frame, size_wh, whole_frame(size_wh), spread, watch)
+            verdicts = whole if not verdicts or has_no_outline(whole[0]) else verdicts
+        organs = without_shared_tissue([each for each in verdicts if isinstance(each, Organ)])
+        return Findings(organs, [each for each in verdicts if isinstance(each, Declined)], found.capped)
 
 
 class Pipeline(Examiner):

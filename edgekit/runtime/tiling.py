@@ -11,7 +11,7 @@ from edgekit.backends.interface import Backend
 from edgekit.manifest import FinderSpec
 from edgekit.records import Array
 from edgekit.runtime.finding import PORTRAIT_SHARE, merged
-from edgekit.runtime.judging import whole_frame
+from edgekit.runtime.judging import speck_score, whole_frame
 from edgekit.runtime.photos import Photo
 from edgekit.stopwatch import Stopwatch
 from edgekit.vision.boxes import long_sides
@@ -63,7 +63,7 @@ def _search(backend: Backend, photo: Photo, shrink: int, min_score: float) -> De
             found = tile.look(max(bottom - top, right - left) // step, min_score, watch)
         is_seam = np.array([left > 0, top > 0, right < width, bottom < height])
         own = _clear_of_seams(found.boxes / step, (right - left) / step, (bottom - top) / step, is_seam)
-        own &= (long_sides(found.boxes) >= SPECK_PX * step) | (found.scores >= min_score + (1 - min_score) / 4)
+        own &= (long_sides(found.boxes) >= SPECK_PX * step) | (found.scores >= speck_score(min_score))
         parts.append(found[own].placed(photo.shrink, (left, top)))
     return without_doubles(reduce(add, parts), MAX_ORGANS_IN_TILES)
 
