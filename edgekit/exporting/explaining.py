@@ -3,12 +3,9 @@
 from dataclasses import dataclass
 
 import numpy as np
-import torch
-from torch import Tensor, nn
 
 from edgekit.backends.host import HostNetwork
 from edgekit.errors import ExportError
-from edgekit.graphs.first_layer import FirstLayer
 from edgekit.manifest import Explanation
 from edgekit.records import HEALTHY, Array, Image
 from edgekit.training.assessor_examples import AssessorExamples, teaches_assessor
@@ -21,6 +18,10 @@ from edgekit.vision.steps import Steps
 SIGMAS = 3
 TOP_K = 3
 _LEAVES = 160
+_HIDDEN_LEAVES = 96
+_HIDDEN_SHARE = 0.1
+_FAVOUR_THE_BEST = 4
+"""A power. Maps of edges and veins are active on every leaf, and would outweigh a better map that is seldom active."""
 
 
 @dataclass(frozen=True)
@@ -28,22 +29,20 @@ class _Seen:
     levels: Image
     features: Array
     tissue: Array
-    class_index: int
+    odds: Array
 
 
 def calibrate_explanation(
-    module: nn.Module,
     assessor: HostNetwork,
-    layer: FirstLayer,
     steps: Steps,
     examples: AssessorExamples,
     corpus: Corpus,
 ) -> Explanation:
-    """`assessor` is `module` as a float graph with features. Thresholds fall on `steps`, where INT8 is exact."""
+    """`assessor` is a float graph with features. Thresholds fall on `steps`, where INT8 is exact."""
 
     def see(levels: Image) -> _Seen:
         organ, lesion, classes, features = (output[0] for output in assessor.run(levels[None]))
-        return _Seen(levels, features, interior(decode_mask(organ, lesion, 0), len(features)), int(classes.argmax()))
+        return _Seen(levels, features, interior(decode_mask(organ, lesion, 0), len(features)), _odds(classes))
 
     samples = [sample for sample in corpus.samples("train") if teaches_assessor(sample) and sample.boxes != ()]
     samples = samples or [sample for sample in corpus.samples("train") if sample.boxes]
@@ -58,32 +57,39 @@ def calibrate_explanation(
     # A map that is silent on healthy leaves would otherwise drown the rest with its first murmur.
     sigmas = np.maximum(pixels.std(axis=0), max(np.median(pixels.std(axis=0)) / 4, steps.scale))
 
-    relevance = np.zeros((len(corpus.recipe.classes), len(thresholds)))
-    excesses = []
-    for sample in spread_over(others or healthy, _LEAVES):
-        seen = see(examples.plain(sample)["levels"])
-        excess = np.maximum(seen.features - thresholds, 0) * (seen.tissue > 0)[..., None]
-        relevance[seen.class_index] += (_sensitivity(module, layer, seen) * excess).sum(axis=(0, 1))
-        excesses.append(excess[excess.any(axis=2)][::5].astype(np.float32))
-    gains = _with_fallback(relevance.clip(min=0), corpus) / sigmas
+    lost, sampled = np.zeros((len(corpus.recipe.classes), len(thresholds))), [np.zeros((1, len(thresholds)))]
+    for sample in spread_over(others or healthy, _HIDDEN_LEAVES):
+        if (seen := see(examples.plain(sample)["levels"])).tissue.any():
+            excess = np.maximum(seen.features - thresholds, 0) * (seen.tissue > 0)[..., None]
+            lost[seen.odds.argmax()] += _confidence_lost(assessor, seen, excess)
+            sampled.append(excess[seen.tissue > 0][::5])
+    excesses = np.vstack(sampled)
+    when_stressed, when_healthy = excesses.mean(axis=0), np.maximum(pixels - thresholds, 0).mean(axis=0)
+    lift = ((when_stressed - when_healthy) / (when_healthy + 1e-3 * sigmas)).clip(min=0)
+    gains = _with_fallback(lost.clip(min=0) ** _FAVOUR_THE_BEST * lift, corpus) / sigmas
     return Explanation(
         thresholds=tuple(thresholds.tolist()),
-        gains=tuple(tuple(_to_full_scale(row, np.vstack(excesses)).tolist()) for row in gains),
+        gains=tuple(tuple(_to_full_scale(row, excesses).tolist()) for row in gains),
         top_k=TOP_K,
     )
 
 
-def _sensitivity(module: nn.Module, layer: FirstLayer, seen: _Seen) -> Array:
-    """How fast the chosen class gains on the others as each activation of the first layer rises."""
-    convolution = next(each for each in module.modules() if isinstance(each, nn.Conv2d))
-    caught: list[Tensor] = []
-    with convolution.register_forward_hook(lambda _layer, _inputs, output: caught.append(output)):
-        logits = module(torch.from_numpy(seen.levels[None]))[2][0]
-    (gradient,) = torch.autograd.grad(logits[seen.class_index] - logits.mean(), caught[0])
-    # The folded batch norm lies between the convolution's output and the activation.
-    kernel = convolution.weight.detach().numpy()
-    norm_gain = (layer.kernel * kernel).sum(axis=(1, 2, 3)) / np.maximum(np.square(kernel).sum(axis=(1, 2, 3)), 1e-20)
-    return np.asarray(gradient[0].permute(1, 2, 0).numpy() * norm_gain / np.maximum(np.square(norm_gain), 1e-20))
+def _confidence_lost(assessor: HostNetwork, seen: _Seen, excess: Array) -> Array:
+    """For each map: how much less sure of its class the assessor is, once what that map lights most is hidden."""
+    inside = seen.tissue > 0
+    lit = excess > np.quantile(excess[inside], 1 - _HIDDEN_SHARE, axis=0)
+    stride = len(seen.levels) // len(inside)
+    plain = np.median(seen.levels[::stride, ::stride][inside], axis=0).astype(np.uint8)
+    lost = np.zeros(lit.shape[2])
+    for index in np.flatnonzero(lit.any(axis=(0, 1))):
+        hidden = seen.levels.copy()
+        hidden[lit[..., index].repeat(stride, 0).repeat(stride, 1)] = plain
+        lost[index] = seen.odds.max() - _odds(assessor.run(hidden[None])[2][0])[seen.odds.argmax()]
+    return lost
+
+
+def _odds(logits: Array) -> Array:
+    return np.asarray(np.exp(logits - np.logaddexp.reduce(logits)))
 
 
 def _with_fallback(relevance: Array, corpus: Corpus) -> Array:

@@ -99,14 +99,15 @@ def _fast_specs(
 ) -> tuple[FinderSpec, AssessorSpec]:
     recipe = corpus.recipe
     examples = locating_examples(corpus, finder.float_network) if start else AssessorExamples(corpus)
-    layer = first_layer(assessor.model)
-    steps = Steps.covering(*ranges[layer.output])
+    steps = Steps.covering(*ranges[first_layer(assessor.model).output])
     # What the data cannot judge stays as the starting model had it.
-    min_score = recipe.finder.min_score or (start.manifest.finder.min_score if start and not recipe.finder.steps else None)
+    min_score = recipe.finder.min_score or (
+        start.manifest.finder.min_score if start and not recipe.finder.steps else None
+    )
     usual_threshold = start.manifest.assessor.lesion_threshold if start else 0.0
     return FinderSpec(recipe.finder.size_px, min_score or tune_min_score(finder.float_network, corpus)), AssessorSpec(
         size_px=recipe.assessor.size_px,
         lesion_threshold=tune_lesion_threshold(assessor.float_network, corpus, examples, usual_threshold),
         min_organ_px=MIN_ORGAN_PX,
-        explanation=calibrate_explanation(assessor.module, assessor.float_network, layer, steps, examples, corpus),
+        explanation=calibrate_explanation(assessor.float_network, steps, examples, corpus),
     )
