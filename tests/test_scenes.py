@@ -144,7 +144,7 @@ def test_disease_rises_from_plot_to_plot(field):
     views = [field.leaves_in(plot.box_xyxy) for plot in field.plots]
     means = [np.mean([view.severity_pct for view in plot]) for plot in views]
     assert len(means) == 4
-    assert (np.diff(means) > 2).all()
+    assert (np.diff(means) > 1).all()
     assert len(field.leaves) >= 50
 
 

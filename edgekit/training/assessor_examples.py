@@ -166,7 +166,9 @@ class AssessorExamples:
             "lesion": lesion,
             "lesion_weight": near_organ * (subject.lesion is not None),
             "label": np.array(NO_CLASS if label is None else label),
-            "familiar": np.float32((-1 if stranger else 1) * bool(tissue) * self._corpus.recipe.knows_its_crop)[...],
+            "familiar": np.array(
+                (-1 if stranger else 1) * bool(tissue) * self._corpus.recipe.knows_its_crop, np.float32
+            ),
         }
 
 

@@ -12,7 +12,7 @@ from edgekit.scenes.canvas import Canvas
 from edgekit.scenes.leaves import Cutout, render_leaf
 from edgekit.scenes.lesions import Disease, paint_lesions
 from edgekit.scenes.soil import render_soil
-from edgekit.scenes.texture import Colour, blend, depth_inside, flat, noise, shade, vary
+from edgekit.scenes.texture import Colour, blend, blur, depth_inside, flat, noise, rough_noise, shade, vary
 from edgekit.training.corpus import Corpus, Lottery
 from edgekit.vision.boxes import long_sides
 
@@ -81,7 +81,8 @@ class Compositor:
                     return Leaf(cutout, known, sample.label, source.foreign)
                 disease, severity_pct = _ailment(rng)
                 image, painted = paint_lesions(rng, cutout.image, cutout.alpha >= 128, severity_pct, disease=disease)
-                return Leaf(Cutout(image, cutout.alpha, cutout.lesion | painted), True, None, source.foreign)
+                sick = Cutout(image, cutout.alpha, cutout.lesion | painted)
+                return Leaf(_withered(rng, sick), True, None, source.foreign)
         return _rendered_leaf(rng, None)
 
     def _cut_out(self, rng: np.random.Generator, sample: Sample) -> Cutout | None:
@@ -151,14 +152,31 @@ def _rendered_leaf(rng: np.random.Generator, shape: Shape | None) -> Leaf:
         disease, severity_pct = ("specks", rng.uniform(0.3, 25)) if rng.random() < 0.5 else (disease, severity_pct)
     severity_pct *= rng.random() < 0.8
     cutout = render_leaf(rng, 224, severity_pct, shape=shape, colour=colour, disease=disease)
-    return Leaf(cutout, True, None, foreign=True)
+    return Leaf(_withered(rng, cutout), True, None, foreign=True)
+
+
+def _withered(rng: np.random.Generator, leaf: Cutout) -> Cutout:
+    """Large dead parts often fold and curl, until the leaf has lost its outline."""
+    shape, length = leaf.alpha.shape, max(leaf.alpha.shape)
+    if np.count_nonzero(leaf.lesion) < 0.3 * np.count_nonzero(leaf.alpha) or rng.random() < 0.35:
+        return leaf
+    dead = blur(leaf.lesion, length / 40)
+    folds = np.abs(rough_noise(rng, shape, length * rng.uniform(0.05, 0.16), rng.uniform(1, 4))).clip(max=0.9)
+    image = shade(leaf.image, 1 + dead * (folds - 0.65) * rng.uniform(0.5, 1.3))
+    reach = dead * min(shape) * rng.uniform(0.01, 0.06)
+    rows, columns = (axis + reach * noise(rng, shape, length / 7) for axis in np.indices(shape, np.float32))
+    image, alpha, lesion = (
+        cv2.remap(layer, columns.astype(np.float32), rows.astype(np.float32), cv2.INTER_LINEAR)
+        for layer in (image, leaf.alpha, leaf.lesion.view(np.uint8))
+    )
+    return Cutout(image, alpha, lesion > 0)
 
 
 def _ailment(rng: np.random.Generator) -> tuple[Disease | None, float]:
     """A disease (None for any) and its severity."""
     if rng.random() < 0.5:
         # A dead tip looks like soil. Unless they are common in training, boxes stop at the green part.
-        return "blight", rng.uniform(10, 75)
+        return "blight", min(rng.uniform(10, 105), 99)
     return None, float(np.exp(rng.uniform(np.log(0.5), np.log(35))) if rng.random() < 0.6 else rng.uniform(25, 95))
 
 

@@ -19,6 +19,8 @@ from edgekit.vision.crops import STRIDE, crop, fit_window, to_levels
 VIEW_PX = 2 * GLANCE_PX
 _GLANCES_SHARE = 0.27
 _STRIPS_SHARE = 0.12
+_CLOSE_UPS_SHARE = 0.1
+"""From so near that a spot is as large as a dead leaf elsewhere."""
 _MIN_ORGAN_PX = 6
 
 
@@ -59,6 +61,8 @@ class FinderExamples:
         canvas, bare = self._compositor.canvas(rng, side_px)
         length = np.exp(rng.uniform(np.log(20), np.log(200)))
         count = int(np.clip(rng.uniform(0, 1.5) * (side_px / length) ** 2, 1, 24)) if rng.random() < 0.93 else 0
+        if rng.random() < _CLOSE_UPS_SHARE:
+            length, count = side_px * rng.uniform(1, 2.8), 1
         kin = self._compositor.leaf(rng)
         around, spread = rng.uniform(0.3, 0.7, 2) * side_px, min(length * np.sqrt(count) / 2, side_px / 2)
         for _ in range(rng.integers(1, 4) if rng.random() < 0.45 else 0):
