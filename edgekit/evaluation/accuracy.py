@@ -16,6 +16,7 @@ from edgekit.evaluation.boxes import AP_MIN_SCORE, BoxTally
 from edgekit.evaluation.photos import choose_samples, score_each
 from edgekit.manifest import Manifest, PrecisionChoice
 from edgekit.records import HEALTHY, LESION, Array, Boxes, Mask
+from edgekit.runtime.photos import Photo
 from edgekit.runtime.pipeline import Examiner, Pipeline
 from edgekit.scoring.agreement import (
     class_ious,
@@ -118,7 +119,7 @@ def index_notes(manifest: Manifest) -> list[str]:
 
 def _score(examiner: Examiner, sample: Sample) -> _Outcome:
     truth = sample.load()
-    organs = examiner.examine(truth.image).organs
+    organs = examiner.examine_photo(Photo.of_pixels(truth.image)).organs
     true_mask = _true_mask(truth)
     scores_boxes = truth.boxes is not None and "finder" in examiner.manifest.networks
     pixels = None
