@@ -18,7 +18,7 @@ NO_CLASS = -100
 """The label that PyTorch's cross-entropy ignores."""
 _RENDERED_STRANGERS = 0.04
 """Of a one-crop model's examples. Without real foreign photos, they are all that shows it another plant."""
-_CEREALS = 0.25
+_CEREALS = 0.33
 _GAPS = 0.17
 """The finder sometimes boxes the ground between leaves, which must not pass for a dead one."""
 _MIN_ORGAN_PX = 36
@@ -123,9 +123,10 @@ class AssessorExamples:
         side = int(self._size_px * rng.uniform(0.6, 1.2))
         canvas, _ = self._compositor.canvas(rng, side)
         cutout, length = self._compositor.rendered(rng, "grass").cutout, side * rng.uniform(1, 2.2)
-        canvas.place(
-            cutout, (side / 2 + rng.uniform(-0.45, 0.45) * (length - side / 2), side / 2), length, rng.normal(0, 3)
-        )
+        if rng.random() < 0.6:  # in a small photo it is as smooth as a stalk or a finger
+            cutout = replace(cutout, image=cv2.blur(cutout.image, (int(rng.integers(3, 16)), int(rng.integers(2, 7)))))
+        along = rng.uniform(-0.55, 0.55) * (length - side / 3)
+        canvas.place(cutout, (side / 2 + along, side / 2), length, rng.normal(0, 3), shadow=rng.uniform(-0.6, 0.5))
         half = min(side // 2, int(len(cutout.alpha) / cutout.alpha.shape[1] * length * rng.uniform(0.6, 2)) + 4)
         band = np.s_[side // 2 - half : side // 2 + half]
         return Subject(canvas.image[band], canvas.instances[band] > 0, canvas.lesion[band], None, foreign=True)
@@ -142,6 +143,7 @@ class AssessorExamples:
         box = mask_box(layers[..., 0] > 127) or subject.box
         box = np.array((0, 0, *image.shape[1::-1]) if box is None else box, float)
         if rng:
+            box = _of_one_part(rng, layers, box) if subject.organ is not None and rng.random() < 0.3 else box
             box = _jittered(
                 rng, box, zoom=subject.lesion is not None and (subject.organ is None or rng.random() < 0.06)
             )
@@ -183,6 +185,14 @@ def _turned(image: Image, layers: Image, angle_deg: float) -> tuple[Image, Image
     matrix[:, 2] += (side - width) / 2, (side - height) / 2
     turned = cv2.warpAffine(image, matrix, (side, side), borderMode=cv2.BORDER_REPLICATE)
     return turned, cv2.warpAffine(layers, matrix, (side, side))
+
+
+def _of_one_part(rng: np.random.Generator, layers: Image, box: Array) -> Array:
+    """The finder may box only the dead or the green half of a leaf. Both halves must still count as one organ."""
+    organ, dead = layers[..., 0] > 127, layers[..., 1] > 127
+    if not 0.25 < np.count_nonzero(dead) / max(np.count_nonzero(organ), 1) < 0.75:
+        return box
+    return np.array(mask_box(dead if rng.random() < 0.5 else organ & ~dead), float)
 
 
 def _jittered(rng: np.random.Generator, box: Array, zoom: bool) -> Array:
