@@ -1,4 +1,4 @@
-"""The shipped bundles under field perturbations, on real photos that they never saw.
+"""The shipped INT8 bundles under field perturbations, on real photos that they never saw.
 
 Usage: python benchmarks/robustness.py [--photos N] [--check]   (EDGEKIT_DATA names the data folder)
 """
@@ -17,7 +17,8 @@ from edgekit.evaluation.robustness_thresholds import breaches, read_thresholds
 
 RUNS = {
     "coffee": ["lesions/coffee-lesions", "classes/coffee-leaves"],
-    "leaf": ["lesions/coffee-lesions", "lesions/potato-lesions", "classes/bean-field"],
+    "bean": ["classes/bean-field"],
+    "leaf": ["lesions/coffee-lesions", "lesions/potato-lesions"],
 }
 THRESHOLDS = Path(__file__).with_name("robustness_thresholds.json")
 
@@ -46,7 +47,9 @@ def main() -> None:
     results = {}
     for model, packs in RUNS.items():
         for pack in packs:
-            result = measure_robustness(model, DATA / pack, photos=options.photos, progress=sys.stderr.isatty())
+            result = measure_robustness(
+                model, DATA / pack, photos=options.photos, precision="int8", progress=sys.stderr.isatty()
+            )
             results[f"{model} on {pack}"] = {
                 "photos": result.photos,
                 "failed": len(result.failed),

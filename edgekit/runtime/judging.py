@@ -14,7 +14,7 @@ from edgekit.vision.crops import organ_window
 from edgekit.vision.detections import Detections
 from edgekit.vision.explanation import severity_index
 from edgekit.vision.lesions import lesion_layout
-from edgekit.vision.quality import brightness, is_mostly_beyond, sharpness
+from edgekit.vision.quality import brightness, fraying, is_mostly_beyond, sharpness
 
 MIN_TISSUE_SHARE = 0.03
 """Of a crop. With less, the assessor does not see the organ that the finder reported."""
@@ -60,7 +60,7 @@ def judge(
 
 
 def speck_score(min_score: float) -> float:
-    """What a box needs if it is too small for the assessor to vouch for. The ground is full of pebbles of that size."""
+    """What a box needs if the assessor cannot vouch for it. The ground is full of pebbles and leaf-shaped gaps."""
     return min_score + (1 - min_score) / 4
 
 
@@ -98,6 +98,8 @@ def _verdict(
         return None
     if not score and seen.crop[..., 1].std() < MIN_CLOSE_UP_CONTRAST:
         return None
+    if 0 < score < speck_score(manifest.finder.min_score) and _is_ground(seen, share):
+        return None
     spec, crispness = manifest.assessor, sharpness(seen.crop, window)
     if reason := _view_fault(spec.limits, size_wh, window, seen, crispness):
         return Declined(_whole_pixels(box), reason) if score else None
@@ -127,6 +129,11 @@ def _verdict(
         mask=seen.mask,
         explanation=seen.explanation,
     )
+
+
+def _is_ground(seen: Assessment, share: float) -> bool:
+    """Soil between stalks can pass for a dead leaf, but then with a frayed outline that leaves most of its box empty."""
+    return (seen.severity_pct or 0) > 50 and fraying(seen.mask) > 1 + 1.7 * share
 
 
 def _view_fault(

@@ -32,6 +32,14 @@ def brightness(crop: Image, mask: Mask) -> float:
     return cv2.norm(crop, cv2.NORM_L1, mask) / (3 * max(cv2.countNonZero(mask), 1))  # three times as quick as cv2.mean
 
 
+def fraying(mask: Mask) -> float:
+    """The outline's length over that of its smoothed self: near 1 for any leaf, and more where the assessor guessed."""
+    organ = (mask > 0).view(np.uint8)
+    smooth = cv2.medianBlur(organ, len(mask) // 32 * 2 + 1)
+    raw_px, smooth_px = (np.count_nonzero(np.diff(m, axis=0)) + np.count_nonzero(np.diff(m)) for m in (organ, smooth))
+    return int(raw_px) / max(int(smooth_px), 1)
+
+
 def is_mostly_beyond(mask: Mask, side: int) -> bool:
     """Whether the organ is about at its widest where it leaves the crop's left, top, right or bottom (0 to 3)."""
     widths: Array = np.count_nonzero(mask, axis=side % 2)
