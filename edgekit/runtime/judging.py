@@ -132,7 +132,7 @@ def _verdict(
 
 
 def _is_ground(seen: Assessment, share: float) -> bool:
-    """Soil between stalks can pass for a dead leaf, but then with a frayed outline that leaves most of its box empty."""
+    """Soil between stalks can pass for a dead leaf, but its outline is frayed, and leaves its box rather empty."""
     return (seen.severity_pct or 0) > 50 and fraying(seen.mask) > 1 + 1.7 * share
 
 
