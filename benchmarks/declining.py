@@ -5,11 +5,10 @@ Usage: python benchmarks/declining.py
 
 from collections.abc import Iterator
 
-from real_photos import DATA, held_out, mean_of
+from real_photos import held_out, mean_of
 from reporting import save_result
 
 from edgekit.bundle import Bundle
-from edgekit.datasets.folders import read_dataset
 from edgekit.records import Image, Organ
 from edgekit.runtime.pipeline import Pipeline
 
@@ -30,7 +29,7 @@ def largest_organs(pipeline: Pipeline, packs: list[str]) -> list[tuple[str, Orga
 
 def plant_free_views(bundle: Bundle) -> Iterator[Image]:
     """Each photo whole, and each of its quarters."""
-    for sample in (*held_out(bundle, "canopy/backgrounds"), *read_dataset(DATA / "canopy/soil-backgrounds").samples):
+    for sample in (*held_out(bundle, "canopy/backgrounds"), *held_out(bundle, "canopy/soil-backgrounds")):
         image = sample.load().image
         height, width = image.shape[0] // 2, image.shape[1] // 2
         yield image

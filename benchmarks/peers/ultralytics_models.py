@@ -33,6 +33,8 @@ def train(task: str, data: str, epochs: str, output: str) -> None:
     """From scratch, with Ultralytics' own recipe. It keeps the epoch that does best on `val`."""
     model = YOLO(f"yolo26n-{task}.yaml")
     settings = {"imgsz": TRAINING_PX[task], "epochs": int(epochs), "pretrained": False, "amp": False, "plots": False}
+    if task == "seg":  # with under 100 photos, the usual 64 to an update would leave it few updates
+        settings |= {"batch": 4, "nbs": 4}
     model.train(data=data, project=str(Path(output).parent), **settings)
     shutil.move(model.trainer.best, output)
 

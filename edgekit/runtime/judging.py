@@ -29,6 +29,8 @@ MIN_CLOSE_UP_SHARE = 0.3
 """Of a frame in which the finder saw nothing, for it to count as a close-up of one organ."""
 MIN_CLOSE_UP_CONTRAST = 4.0
 """In levels of green. A flatter frame is a covered lens or a painted wall."""
+MAX_CLOSE_UP_PCT = 95
+"""With no outline in view and no living tissue, it is a clod or a hand."""
 
 Verdict = Organ | Declined | None
 """None where the box holds no organ after all."""
@@ -96,9 +98,9 @@ def _verdict(
     severity = seen.severity_pct
     if severity is None or share < (MIN_TISSUE_SHARE if score else MIN_CLOSE_UP_SHARE):
         return None
-    if not score and seen.crop[..., 1].std() < MIN_CLOSE_UP_CONTRAST:
+    if not score and (seen.crop[..., 1].std() < MIN_CLOSE_UP_CONTRAST or severity > MAX_CLOSE_UP_PCT):
         return None
-    if 0 < score < speck_score(manifest.finder.min_score) and _is_ground(seen, share):
+    if score < speck_score(manifest.finder.min_score) and _is_ground(seen, share):
         return None
     spec, crispness = manifest.assessor, sharpness(seen.crop, window)
     if reason := _view_fault(spec.limits, size_wh, window, seen, crispness):
