@@ -180,6 +180,21 @@ def test_brapi_gives_values_as_text_and_skips_plots_without(path):
     assert [observation[key] for key in keys] == ["49195", "80894", "0", "2026-03-18T12:00:00Z"]
 
 
+def test_an_upload_says_when_field_book_numbers_go_as_names(path):
+    rows = [organ("a", 5, "1063900", plot_source="fieldbook_name"), organ("b", 5, "P7", plot_source="pattern")]
+    upload = ("table", write_survey(path, rows, organ="root"), "--format", "breedbase")
+    assert "go as names, 1063900 too" in run(*upload).stderr
+    assert "go as names" not in run(*upload, "--unit-ids", "name").stderr
+
+
+def test_a_table_names_a_photo_without_a_plot_and_the_file_it_wrote(path):
+    write_survey(path, [organ("a.jpg", 5, "1"), failed("broken.jpg"), organ("IMG_7.jpg", 5)])
+    said = run("table", path, "-o", path.with_name("plots.xlsx")).stderr
+    assert "such as IMG_7.jpg. Assign them with `edgekit plots" in said
+    assert said.endswith("plots.xlsx\n")
+    assert "ends in .xlsx" in run("table", path, "-o", path.with_name("plots.xls"), code=2).stderr
+
+
 def test_names_stay_text(path, tmp_path):
     names = ["0101", "<script>", "=1+1"]
     write_survey(path, [organ(name, 5, name, lat=1, lon=2) for name in names])

@@ -56,6 +56,8 @@ def table(
       edgekit table survey.gpkg --format breedbase -o upload.csv
     """
     suffix = output.suffix.lower() if output else ""
+    if suffix in (".xls", ".ods"):
+        raise click.BadParameter("a spreadsheet goes in a file that ends in .xlsx", param_hint="-o")
     form = form or _BY_SUFFIX.get(suffix, "csv")
     if suffix not in ("", *_SUFFIXES[form]):
         raise click.BadParameter(
@@ -72,14 +74,18 @@ def table(
     from edgekit.reporting.outputs import save_table
     from edgekit.reporting.table import plot_table
     from edgekit.reporting.table_export import export_table
+    from edgekit.reporting.table_notes import unlabelled_hint
     from edgekit.survey import Survey
 
     with Survey(survey) as opened:
         result = plot_table(opened, dates=[each.date() for each in dates], **choices)
         content, notes = export_table(opened, result, form, trait=trait, unit_ids=unit_ids)
+        hint = unlabelled_hint(opened) if result.by != "photo" and None in result.unassigned else []
     if output:
         save_table(output, content, survey, overwrite=overwrite)
     else:
         click.echo(content, nl=False)
-    for note in result.notes + notes:
+    for note in result.notes + hint + notes:
         click.echo(note, err=True)
+    if output:
+        click.echo(f"Table: {click.format_filename(output)}", err=True)

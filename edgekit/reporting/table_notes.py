@@ -6,6 +6,7 @@ from edgekit.geo.plot_names import WHY_UNASSIGNED
 from edgekit.reporting.organs import Organs
 from edgekit.reporting.table_rows import Level, TableRow
 from edgekit.scoring.aggregation import RULES
+from edgekit.survey import Survey
 
 HOW_TO_GET_PLOTS = "Assign them with `edgekit plots SURVEY` and one of --plots MAP, --pattern '{plot}/*' or --qr."
 
@@ -15,6 +16,14 @@ def unassigned_notes(unassigned: Mapping[str | None, int]) -> list[str]:
         f"Unassigned: {count} of the rows {WHY_UNASSIGNED.get(why, 'have no plot')}."
         for why, count in unassigned.items()
     ]
+
+
+def unlabelled_hint(survey: Survey) -> list[str]:
+    """Names a file that nothing gave a plot. It holds a path, so it is for the terminal and not for what is shared."""
+    found = survey.query(
+        "SELECT source FROM observations WHERE plot_id ISNULL AND plot_source ISNULL AND status != 'failed' LIMIT 1"
+    )
+    return [f"Some have no plot, such as {source}. {HOW_TO_GET_PLOTS}" for (source,) in found]
 
 
 def table_notes(organs: Organs, rows: Sequence[TableRow], by: Level) -> list[str]:

@@ -13,6 +13,8 @@ from edgekit.reporting.table_rows import PlotTable, TableRow
 
 UnitIds = Literal["auto", "name", "db"]
 ROOT_NECROSIS = "CBSDpct|CO_334:0002078"
+_DB_ID = re.compile(r"[1-9]\d*")
+_DB_ID_SOURCES = {"fieldbook_exif", "fieldbook_name", "qr"}
 _INDEX = "explanation index (not an area)"
 
 
@@ -38,7 +40,14 @@ def breedbase_upload(
         )
     if stamped and any(row.date is None for rows in by_plot.values() for row in rows):
         notes[-1] += " Values without a date carry none."
-    cells: list[Cells] = [["observationUnitDbId" if _are_db_ids(table, unit_ids) else "observationunit_name", trait]]
+    db_ids = _are_db_ids(table, unit_ids)
+    number = next((plot for plot in by_plot if _DB_ID.fullmatch(plot or "")), None)
+    if number and unit_ids == "auto" and not db_ids and table.plot_sources & _DB_ID_SOURCES:
+        notes.append(
+            f"Not every plot ID is a number from Field Book or a QR label, so all go as names, {number} too. "
+            "Breedbase takes names or its own numbers, not both: use one kind, and say which with --unit-ids."
+        )
+    cells: list[Cells] = [["observationUnitDbId" if db_ids else "observationunit_name", trait]]
     for plot_id, rows in by_plot.items():
         values = [_value(row) + (f",{row.date} 12:00:00+0000" if stamped and row.date else "") for row in rows]
         cells.append([plot_id, "|".join(values) or "."])
@@ -114,8 +123,8 @@ def _are_db_ids(table: PlotTable, unit_ids: UnitIds) -> bool:
     """Breedbase reads the numbers that Field Book and its own labels give as stock IDs."""
     if unit_ids != "auto":
         return unit_ids == "db"
-    numeric = all(re.fullmatch(r"[1-9]\d*", row.plot_id or "") for row in table.rows if row.reason != "not seen")
-    return numeric and table.plot_sources <= {"fieldbook_exif", "fieldbook_name", "qr"}
+    numeric = all(_DB_ID.fullmatch(row.plot_id or "") for row in table.rows if row.reason != "not seen")
+    return numeric and table.plot_sources <= _DB_ID_SOURCES
 
 
 def _value(row: TableRow) -> str:
