@@ -62,6 +62,13 @@ def test_a_missed_leaf_counts_against_the_model_and_a_broken_photo_fails(folder)
     assert result["severity_ccc"] is None
 
 
+def test_photos_without_labels_say_that_nothing_was_compared(folder, tmp_path_factory):
+    bare = tmp_path_factory.mktemp("bare")
+    (bare / "0.png").write_bytes((folder / "images" / "0.png").read_bytes())
+    assert "nothing to compare" in run("evaluate", "leaf", bare).stderr
+    assert "nothing to compare" not in run("evaluate", "leaf", folder).stderr
+
+
 def leaf_as(path, files=None, **changes):
     leaf = Bundle.open("leaf")
     files = files or {name: leaf.read(name) for name in leaf.manifest.sha256}
@@ -94,7 +101,7 @@ def test_a_model_without_a_finder_claims_no_boxes_or_camera_height(folder):
         validation={"float": {"mean_iou": 0.9, "box_ap50": 0.1}},
     )
     card = run("models", model).stdout
-    assert [words in card for words in ("mean_iou", "ap50", "camera within")] == [True, False, False]
+    assert [words in card for words in ("mean IoU", "AP50", "camera within")] == [True, False, False]
     assert json.loads(run("models", model, "--json").stdout)[0]["max_height_m"] is None
     assert evaluate(model, folder).box_ap50 is None
 

@@ -45,6 +45,13 @@ def evaluate(
     click.echo(msgspec.json.encode(result) if as_json else "\n\n".join(_sections(result, severity)))
     for line in (*result.notes, *result.failed):
         click.echo(line, err=True)
+    has_figure = result.labelled_photos or result.severity_photos or result.box_ap50 is not None
+    if not has_figure and all(iou is None for iou in result.iou.values()):
+        click.echo(
+            "There was nothing to compare. DATA needs masks, boxes, severities or this model's classes; "
+            "`edgekit label` drafts masks for you to correct.",
+            err=True,
+        )
     if result.failed:
         sys.exit(1)
 

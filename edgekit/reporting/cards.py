@@ -15,6 +15,12 @@ LEAST_FINDABLE_PX = 16
 EXAMPLE_ORGAN_M = 0.08
 EXAMPLE_FRAME_PX = 1920
 EXAMPLE_VIEW_DEG = 70
+_IN_WORDS = {
+    "accuracy": "share of labels right",
+    "severity_ccc": "severity CCC",
+    "mean_iou": "mean IoU",
+    "box_ap50": "box AP50",
+}
 
 
 class Figure(msgspec.Struct, frozen=True):
@@ -70,7 +76,11 @@ def model_card(model: str | Path) -> ModelCard:
         credits=manifest.credits,
         not_for=manifest.card.not_for,
         figures=tested
-        or [Figure("its own data", name, value) for name, value in validation.items() if value is not None],
+        or [
+            Figure("its own data", _IN_WORDS.get(name, name), value)
+            for name, value in validation.items()
+            if value is not None
+        ],
         figures_split="test" if tested else "val",
         limits=manifest.assessor.limits,
         min_organ_px=least_px,
