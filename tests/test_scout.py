@@ -163,7 +163,7 @@ def test_the_same_again_changes_no_file(here):
 
     assert files() == before
     assert again.stdout == ""
-    assert "Already in the survey: 3 files" in again.stderr
+    assert "Nothing new to score.\nAlready in the survey: 3 files" in again.stderr
     assert [cv2.imread(str(path)).shape for path in (here / "marked").iterdir()] == [(600, 800, 3)] * 5
 
 

@@ -107,6 +107,7 @@ def scout(
 
     \b
       edgekit scout photos/ -m coffee --annotated marked/
+      edgekit scout roots/ -m cassava-root -o roots.gpkg
       edgekit scout clip.mp4 --gps track.nmea --camera rover.toml --plots trial.geojson
       edgekit scout /dev/video0 --gps /dev/ttyUSB0 --view
       edgekit scout watch:incoming/

@@ -8,16 +8,12 @@ from edgekit.runtime.summary import Summary
 
 def summary_lines(summary: Summary, *, every_frame: bool, camera: bool, plots: bool) -> Iterator[str]:
     """The flags say which options were given."""
-    yield from _frames(summary)
-    mean = "" if summary.mean_severity_pct is None else f" (mean severity {summary.mean_severity_pct:.1f}%)"
-    if summary.mean_severity_pct is not None and summary.indexed:
-        mean = f" (mean severity index {summary.mean_severity_pct:.1f}, which is not an area)"
-    own = f", {summary.projected} of them the organ's own" if summary.projected else ""
-    in_plots = f"; {summary.in_plots} in a plot" if summary.in_plots else ""
-    yield (
-        f"{summary.measured} measured{mean}, {summary.unknown} unknown, {len(summary.failures)} failed; "
-        f"{summary.located} with a position{own}{in_plots}."
-    )
+    has_new = summary.photos or summary.video_frames or summary.measured or summary.unknown or summary.failures
+    if has_new or not summary.already_scouted:
+        yield from _frames(summary)
+        yield _rows(summary)
+    else:
+        yield "Nothing new to score."
     if camera and summary.projected < summary.located:
         yield (
             f"The vehicle's position stands in {_count(summary.located - summary.projected, 'row')}, for lack of an "
@@ -52,6 +48,18 @@ def _frames(summary: Summary) -> Iterator[str]:
         yield f"Scored {_count(summary.live_frames, 'live frame')} {time}; {summary.dropped_frames} dropped; {gaps}."
     else:
         yield f"Scored {_count(summary.photos, 'photo')} and {_count(summary.video_frames, 'video frame')} {time}."
+
+
+def _rows(summary: Summary) -> str:
+    mean = "" if summary.mean_severity_pct is None else f" (mean severity {summary.mean_severity_pct:.1f}%)"
+    if summary.mean_severity_pct is not None and summary.indexed:
+        mean = f" (mean severity index {summary.mean_severity_pct:.1f}, which is not an area)"
+    own = f", {summary.projected} of them the organ's own" if summary.projected else ""
+    in_plots = f"; {summary.in_plots} in a plot" if summary.in_plots else ""
+    return (
+        f"{summary.measured} measured{mean}, {summary.unknown} unknown, {len(summary.failures)} failed; "
+        f"{summary.located} with a position{own}{in_plots}."
+    )
 
 
 def _earlier_rows(summary: Summary) -> Iterator[str]:
