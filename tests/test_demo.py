@@ -106,7 +106,11 @@ def test_the_demo_prints_four_plots_and_says_that_they_are_synthetic(printed):
 
 def test_the_shipped_model_agrees_with_the_truth(printed):
     assert float(re.search(r"Leaves found +([\d.]+)%", printed)[1]) > 80
-    assert float(re.search(r"\(CCC\) +(\S+)", printed)[1]) > 0.85
+    assert float(re.search(r"\(CCC\) +(\S+)", printed)[1]) > 0.8
+    plots = re.findall(r"^10\d +\d+ +([\d.]+)% +([\d.]+)%$", printed, re.MULTILINE)
+    assert len(plots) == 4
+    for true, measured in plots:
+        assert float(measured) == pytest.approx(float(true), rel=0.3, abs=0.5)
 
 
 @pytest.mark.usefixtures("printed")

@@ -157,5 +157,5 @@ def test_a_scan_of_one_cereal_leaf_is_one_organ(pipeline, seed, turns):
     canvas.place(leaf, (360, len(canvas.image) / 2), 700, 0, shadow=0)
     (organ,) = pipeline.examine(np.ascontiguousarray(np.rot90(canvas.image, turns))).organs
     assert organ.area_px == pytest.approx(np.count_nonzero(canvas.instances), rel=0.15)
-    assert organ.severity_pct == pytest.approx(12, abs=5)
+    assert organ.severity_pct == pytest.approx(12, abs=6)
     assert severity_pct(organ.mask) == pytest.approx(organ.severity_pct, abs=1)

@@ -30,6 +30,8 @@ _SPOILT_ORGANS = 48
 _LENGTHS_PX = (96, 64, 48, 40, 32)
 _BLUR_SIGMAS = (0.008, 0.012, 0.017, 0.024, 0.034)
 """As shares of the crop's side."""
+_ALL_BLURRED = 0.295
+"""However blurred, a crop's sharpness may read nearly this, so a lower limit would let it through."""
 _DIMMER = (0.2, 0.1, 0.05, 0.025, 0.012)
 _BRIGHTER = (2, 3.5, 6, 10, 18)
 _SENSOR_NOISE = 2.0
@@ -77,13 +79,14 @@ def calibrate_limits(examiner: Examiner, samples: Sequence[Sample], knows_its_cr
             break
         good_px = length
     crisp, bright = (np.array([gauge(each.organ.crop, each) for each in seen]) for gauge in (_sharpness, _brightness))
+    blur_limit = max(limit(_blurred, _BLUR_SIGMAS, _sharpness), _ALL_BLURRED)
     labelled = [each for each in seen if each.true_class is not None]
     own = [familiarity(each.clean.class_logits) for each in labelled or seen]
     return replace(
         manifest.assessor,
         min_organ_px=max(_LENGTHS_PX[-1], min(good_px, int(0.75 * min(_length(each.organ) for each in seen)))),
         limits=Limits(
-            min_sharpness=round(min(limit(_blurred, _BLUR_SIGMAS, _sharpness), 0.97 * float(crisp.min())), 3),
+            min_sharpness=round(min(blur_limit, 0.97 * float(crisp.min())), 3),
             min_brightness=round(min(limit(_exposed, _DIMMER, _brightness), 0.6 * float(bright.min())), 1),
             max_brightness=round(max(limit(_exposed, _BRIGHTER, _brightness), (255 + float(bright.max())) / 2), 1),
             min_familiarity=round(float(np.quantile(own, _STRANGEST_SHARE)) - _MARGIN, 2) if knows_its_crop else None,

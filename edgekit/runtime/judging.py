@@ -25,7 +25,7 @@ SUBJECT_SHARE = 0.4
 """An organ that reaches this far across the frame is what the photo is of, and is measured even if it is cut off."""
 _TRIM_PX = 4
 _NO_OUTLINE_SHARE = 0.85
-MIN_CLOSE_UP_SHARE = 0.3
+MIN_CLOSE_UP_SHARE = 0.6
 """Of a frame in which the finder saw nothing, for it to count as a close-up of one organ."""
 MIN_CLOSE_UP_CONTRAST = 4.0
 """In levels of green. A flatter frame is a covered lens or a painted wall."""
