@@ -26,7 +26,7 @@ SAME_WORK = "It is made to do the same amount of work: it masks as many leaves a
 class Plan:
     yolo: Yolo
     rounds: int = 5
-    frames: int = 120
+    frames: int = 240
     photos: int = 8
     """Different ones. edgekit and the quicker peers go over them several times."""
     passes: int = 12

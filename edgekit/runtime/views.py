@@ -14,7 +14,7 @@ from edgekit.vision.detections import Detections
 
 VIEWS_COMBINED = 3
 _WORTH_ANOTHER_TRY = 1.2
-"""How much better placed a view must be than the worst one kept."""
+"""How much better placed a view must be than the best one kept."""
 _RETRY_S_PER_TRY, _LONGEST_RETRY_S = 0.3, 5.0
 """An organ that stays is tried again, ever more seldom, because the focus or the light may have improved."""
 _CUT_VOTE = 0.1
@@ -76,7 +76,7 @@ class Album:
         peers = [view.placing for view in self.views if view.organ and view.is_whole == is_whole]
         if len(peers) < VIEWS_COMBINED:
             return self.votes > -VIEWS_COMBINED
-        return placing > _WORTH_ANOTHER_TRY * min(peers)
+        return placing > _WORTH_ANOTHER_TRY * max(peers)
 
     def add(self, view: View, track_box: tuple[float, ...], clock_s: float) -> None:
         """A view with neither an organ nor a reason is a vote against."""

@@ -91,7 +91,7 @@ class PhotoFile:
         return _exif(self.header)
 
     def pixels(self, *, halved: bool = False) -> Image:
-        """With `halved`, a JPEG comes at half its size, in a third of the time. Other photos come in full."""
+        """With `halved`, a JPEG comes at half its size, which is quicker. Other photos come in full."""
         if self.header.format in ("JPEG", "MPO") and self.header.mode == "RGB":
             check_pixel_count(self._path, *self.header.size)
             image = self._strict_jpeg(2 if halved else 1)
@@ -105,7 +105,7 @@ class PhotoFile:
         if any(content.startswith(b"FLIR\0") or _THERMAL_XMP.search(content) for content in segments):
             raise InputError(f"{self._path}: not a colour photo (it is a thermal image in false colours)")
         sample = image[:: len(image) // 64 + 1, :: image.shape[1] // 64 + 1]
-        if sample.std() > _BLANK_CONTRAST and _is_grey(sample) and _is_grey(image):
+        if _is_grey(sample) and sample.std() > _BLANK_CONTRAST and _is_grey(image):
             raise InputError(f"{self._path}: not a colour photo (its three bands are the same: grey or thermal)")
 
     def _strict_jpeg(self, shrink: int) -> Image | None:
