@@ -75,7 +75,7 @@ def patch_box(path, kind, offset, value):
 
 
 def sentence(body):
-    return f"${body}*{reduce(operator.xor, body.encode()):02X}\r\n"
+    return f"${body}*{reduce(operator.xor, body.encode(), 0):02X}\r\n"
 
 
 def lat_at(seconds):
