@@ -9,7 +9,7 @@ demo: $(VENV)/.base
 	$(BIN)/edgekit demo
 
 test: $(VENV)/.dev
-	$(BIN)/pytest
+	$(BIN)/pytest -n 2 --dist loadfile
 
 lint: $(VENV)/.dev
 	$(BIN)/ruff check .
@@ -21,11 +21,15 @@ test-gpu: $(VENV)/.dev
 	$(BIN)/python -m pip install -e ".[gpu]"
 	$(BIN)/pytest tests/gpu -m gpu
 
-bench: $(VENV)/.base
-	EDGEKIT_DATA=$(DATA) $(BIN)/python benchmarks/accuracy.py
-	EDGEKIT_DATA=$(DATA) $(BIN)/python benchmarks/robustness.py --photos 50
-	$(BIN)/python benchmarks/side_by_side.py
-	$(BIN)/python benchmarks/memory.py
+BENCHMARKS := accuracy declining explanation composites side_by_side interfaces live memory soak fuzz kills \
+	tables report merge busiest_day
+
+bench: export EDGEKIT_DATA := $(DATA)
+bench: $(VENV)/.dev
+	$(BIN)/python benchmarks/robustness.py --photos 50
+	$(BIN)/python benchmarks/roots.py --long-side 840
+	$(BIN)/python benchmarks/tracking.py 3
+	for name in $(BENCHMARKS); do $(BIN)/python benchmarks/$$name.py || exit; done
 
 $(BIN)/python:
 	$(PYTHON) -m venv $(VENV)

@@ -1,4 +1,4 @@
-"""A new crop from 20 masks: `leaf` fine-tuned on potato by the documented commands, timed, and scored on the test split.
+"""A new crop from 20 masks: `leaf` fine-tuned on potato by the documented commands, timed, and tested.
 
 Usage: python benchmarks/fine_tune.py [--minutes M]
 """
@@ -46,5 +46,5 @@ def main(minutes: float) -> None:
 
 if __name__ == "__main__":
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("--minutes", type=float, default=3)
+    parser.add_argument("--minutes", type=float, default=3.5)
     main(parser.parse_args().minutes)

@@ -77,7 +77,7 @@ def box_fault(manifest: Manifest, box: Array, size_wh: tuple[int, int]) -> str |
 
 def has_no_outline(verdict: Verdict) -> bool:
     """Whether the organ fills its window, margin and all."""
-    return isinstance(verdict, Organ) and np.count_nonzero(verdict.mask) > _NO_OUTLINE_SHARE * verdict.mask.size
+    return isinstance(verdict, Organ) and int(np.count_nonzero(verdict.mask)) > _NO_OUTLINE_SHARE * verdict.mask.size
 
 
 def is_mere_part(verdict: Verdict, size_wh: tuple[int, int]) -> bool:

@@ -190,7 +190,7 @@ def _turned(image: Image, layers: Image, angle_deg: float) -> tuple[Image, Image
 def _of_one_part(rng: np.random.Generator, layers: Image, box: Array) -> Array:
     """The finder may box only the dead or the green half of a leaf. Both halves must still count as one organ."""
     organ, dead = layers[..., 0] > 127, layers[..., 1] > 127
-    if not 0.25 < np.count_nonzero(dead) / max(np.count_nonzero(organ), 1) < 0.75:
+    if not 0.25 < int(dead.sum()) / max(int(organ.sum()), 1) < 0.75:
         return box
     return np.array(mask_box(dead if rng.random() < 0.5 else organ & ~dead), float)
 
