@@ -19,8 +19,8 @@ sys.path.append(str(ROOT / "tests"))
 from fuzzing import mutated, targets
 
 HANG_S = 60
-FLOOD_BYTES, GROWTH = 50_000, 8
-CASES_PER_FLOOD = 500
+FLOOD_BYTES, GROWTH = 200_000, 8  # well over the 64 kB that one damaged PX4 record can swallow unread
+CASES_PER_FLOOD = 1250
 MAX_SLOWDOWN = 3 * GROWTH  # a quadratic parser slows by GROWTH squared
 MAX_MEMORY_PER_BYTE = 100
 
@@ -78,4 +78,4 @@ def main(cases: int) -> None:
 
 
 if __name__ == "__main__":
-    main(int(sys.argv[1]) if len(sys.argv) > 1 else 50_000)
+    main(int(sys.argv[1]) if len(sys.argv) > 1 else 20_000)
