@@ -107,6 +107,7 @@ def _read_pack(source: Source, roles: Roles) -> Pack:
         samples = [replace(sample, split="train") for sample in samples]
     if source.label:
         samples = [replace(sample, label=source.label) for sample in samples]
-    if not any(sample.label or sample.mask or sample.has_boxes for sample in samples):
+    # A small folder beside others may hold test photos alone.
+    if not any(sample.label or sample.mask or sample.has_boxes for sample in samples or dataset.samples):
         raise DatasetError(f"{source.path}: has no labels to train on: no class folders, masks or boxes")
     return Pack(source, samples)
