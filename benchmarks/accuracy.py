@@ -11,18 +11,10 @@ from reporting import save_result
 
 from edgekit.bundle import Bundle
 from edgekit.evaluation.accuracy import Accuracy, measure_accuracy
-from edgekit.reporting.cards import TEST_RESULTS, Figure
+from edgekit.reporting.cards import CAPTIONS, TEST_RESULTS, Figure
 from edgekit.runtime.pipeline import Pipeline
 
 AREA = ("severity_ccc", "severity_mae", "mild_severity_mae")
-CAPTIONS = {
-    "accuracy": "share of labels right",
-    "mean_iou": "mean IoU",
-    "severity_ccc": "severity CCC",
-    "severity_mae": "severity error, points",
-    "mild_severity_mae": "error under 10% severity",
-    "box_ap50": "box AP50",
-}
 
 
 @dataclass(frozen=True)

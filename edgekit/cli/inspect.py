@@ -4,11 +4,11 @@ from pathlib import Path
 
 import click
 
-from edgekit.cli.options import json_option
+from edgekit.cli.options import PATH, json_option
 
 
 @click.command()
-@click.argument("file", type=click.Path(path_type=Path))
+@click.argument("file", type=PATH)
 @json_option
 def inspect(file: Path, as_json: bool) -> None:
     """Show what edgekit reads from a photo, video, position log, plot map, sheet, camera profile, model or survey."""

@@ -15,10 +15,12 @@ LEAST_FINDABLE_PX = 16
 EXAMPLE_ORGAN_M = 0.08
 EXAMPLE_FRAME_PX = 1920
 EXAMPLE_VIEW_DEG = 70
-_IN_WORDS = {
+CAPTIONS = {
     "accuracy": "share of labels right",
-    "severity_ccc": "severity CCC",
     "mean_iou": "mean IoU",
+    "severity_ccc": "severity CCC",
+    "severity_mae": "severity error, points",
+    "mild_severity_mae": "error under 10% severity",
     "box_ap50": "box AP50",
 }
 
@@ -77,7 +79,7 @@ def model_card(model: str | Path) -> ModelCard:
         not_for=manifest.card.not_for,
         figures=tested
         or [
-            Figure("its own data", _IN_WORDS.get(name, name), value)
+            Figure("its own data", CAPTIONS.get(name, name), value)
             for name, value in validation.items()
             if value is not None
         ],

@@ -134,9 +134,8 @@ def lay_stalks(rng: np.random.Generator, canvas: Canvas, crown_xy: Array, length
     along = np.linspace(0, 1, 8)
     for bearing in rng.uniform(0, 2 * np.pi, rng.integers(2, 8)):
         angles = bearing + rng.normal(0, 0.35) * along
-        curve = crown_xy + np.column_stack([np.cos(angles), np.sin(angles)]) * along[:, None] * length_px * rng.uniform(
-            0.5, 1.3
-        )
+        outwards = np.column_stack([np.cos(angles), np.sin(angles)]) * along[:, None]
+        curve = crown_xy + outwards * length_px * rng.uniform(0.5, 1.3)
         for shade_of, width in ((0.65, width_px), (1.15, max(1, width_px // 2))):
             cv2.polylines(
                 canvas.image, [curve.astype(np.int32)], False, (green * shade_of).tolist(), width, cv2.LINE_AA
