@@ -7,7 +7,7 @@ from dataclasses import dataclass
 from edgekit.backends.interface import Assessment, Backend, Frame
 from edgekit.manifest import Manifest
 from edgekit.records import Box, Image
-from edgekit.runtime.judging import box_fault
+from edgekit.runtime.judging import box_fault, whole_frame
 from edgekit.stopwatch import Stopwatch
 from edgekit.vision.crops import halvings, organ_window
 from edgekit.vision.decode import PhotoFile
@@ -46,9 +46,10 @@ class Photo:
         return self._full
 
     def quick_suffices(self, manifest: Manifest, found: Detections) -> bool:
-        """Whether every crop would begin by halving the photo anyway."""
+        """Whether every crop would begin by halving the photo anyway. The whole frame may always be tried as one."""
         size_px = manifest.assessor.size_px
-        boxes = (box for box in found.boxes if not box_fault(manifest, box, self.size_wh))
+        tried = found + whole_frame(self.size_wh)
+        boxes = (box for box in tried.boxes if not box_fault(manifest, box, self.size_wh))
         windows = (organ_window(box, *self.size_wh, size_px) for box in boxes)
         sides = (min(right - left, bottom - top) for left, top, right, bottom in windows)
         return self.shrink == 1 or all(halvings(side, size_px) for side in sides)

@@ -59,7 +59,7 @@ class Examiner:
         with photo.held(self.backend, photo.quick, watch) as frame:
             found = self._find(frame, size_wh, finder.min_score, watch)
             is_tiled = needs_tiles(found, size_wh, finder.size_px)
-            if not is_tiled and photo.quick_suffices(self.manifest, found + whole_frame(size_wh)):
+            if not is_tiled and photo.quick_suffices(self.manifest, found):
                 return self._findings(frame, size_wh, found, spread, watch)
         if is_tiled:
             found = find_in_tiles(self.backend, photo, found, finder)
