@@ -20,6 +20,7 @@ backend_option = click.option(
 split_option = click.option(
     "--split", type=click.Choice(["test", "val", "train", "all"]), help="[default: test, or else all unseen]"
 )
+overwrite_option = click.option("--overwrite", is_flag=True, help="Replace FILE even if edgekit did not write it.")
 json_option = click.option("--json", "as_json", is_flag=True, help="Print one JSON object.")
 
 

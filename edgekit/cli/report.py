@@ -5,13 +5,14 @@ from typing import Any
 
 import click
 
-from edgekit.cli.options import PATH
+from edgekit.cli.options import PATH, overwrite_option
 from edgekit.cli.table_options import figure_options, model_option, rule_option
 
 
 @click.command()
 @click.argument("survey", type=PATH)
 @click.option("-o", "--output", type=PATH, metavar="FILE", help="[default: SURVEY, as .html]")
+@overwrite_option
 @click.option("--title", help="[default: the survey's name]")
 @rule_option
 @model_option

@@ -6,7 +6,7 @@ from typing import TYPE_CHECKING, Any
 
 import click
 
-from edgekit.cli.options import PATH, json_option
+from edgekit.cli.options import PATH, json_option, overwrite_option
 from edgekit.cli.table_options import date_option, model_option, rule_option
 from edgekit.cli.tables import figure, span, table
 
@@ -20,6 +20,7 @@ _UNMATCHED_SHOWN = 20
 @click.argument("survey", type=PATH)
 @click.argument("ratings", type=PATH)
 @click.option("-o", "--output", type=PATH, metavar="FILE", help="The plots.  [default: SURVEY-validation.html]")
+@overwrite_option
 @click.option("--column", "columns", multiple=True, metavar="NAME", help="A column of ratings. Repeat for each rater.")
 @click.option("--unit", type=click.Choice(["percent", "grade"]), help="Of the ratings, if their header does not say.")
 @click.option("--scale", metavar="NAME", help="The raters' scale.  [default: the model's]")
@@ -32,6 +33,7 @@ def validate(
     survey: Path,
     ratings: Path,
     output: Path | None,
+    overwrite: bool,
     scale: str | None,
     dates: tuple[datetime, ...],
     as_json: bool,
@@ -44,7 +46,7 @@ def validate(
     """
     import msgspec
 
-    from edgekit.reporting.outputs import save_output
+    from edgekit.reporting.outputs import save_page
     from edgekit.reporting.validation import validate_survey, validation_page
     from edgekit.scoring.scales import SCALES
     from edgekit.survey import Survey
@@ -58,7 +60,7 @@ def validate(
         result = validate_survey(opened, ratings, scale=SCALES.get(scale or ""), dates=days, **choices)
     click.echo(msgspec.json.encode(result).decode() if as_json else _spelled(result))
     output = output or survey.with_name(f"{survey.stem}-validation.html")
-    save_output(output, validation_page(result), survey, ratings)
+    save_page(output, validation_page(result), survey, ratings, overwrite=overwrite)
     click.echo(f"Scatter and Bland-Altman plots: {output}", err=True)
 
 

@@ -8,8 +8,8 @@ import msgspec
 
 from edgekit import __version__
 from edgekit.errors import SurveyError
-from edgekit.files import write_atomically
 from edgekit.reporting.organs import read_organs
+from edgekit.reporting.outputs import save_page
 from edgekit.reporting.page import render_page
 from edgekit.reporting.report_entries import list_entries
 from edgekit.reporting.report_gallery import choose_gallery
@@ -31,6 +31,7 @@ def write_report(
     survey: str | PathLike[str],
     output: str | PathLike[str] | None = None,
     *,
+    overwrite: bool = False,
     title: str | None = None,
     note: str | None = None,
     rule: Rule | None = None,
@@ -42,11 +43,12 @@ def write_report(
 ) -> Path:
     """Writes the report, by default beside the survey, and returns its path.
 
-    `note` is shown under the title. The options after it are those of `plot_table`, which gives every plot's figures.
+    A file that edgekit did not write is replaced only with `overwrite`. `note` is shown under the title. The options
+    after it are those of `plot_table`, which gives every plot's figures.
     """
     with Survey(survey) as opened:
         path = opened.path.with_suffix(".html") if output is None else Path(output)
-        if path.suffix.lower() not in (".html", ".htm") or path.is_dir() or (path.exists() and path.samefile(survey)):
+        if path.suffix.lower() not in (".html", ".htm"):
             raise SurveyError(f"{path}: the report needs a file of its own that ends in .html")
         # Rows first: beside a running scout, the table then covers all of them.
         organs = read_organs(opened, extra=["source"], zone=time_zone, model=model)
@@ -77,5 +79,6 @@ def write_report(
         }
         room = max(DATA_BYTES - len(msgspec.json.encode(data)), _LEAST_PICTURE_BYTES)
         data["gallery"] = choose_gallery(opened, organs, entries, room)
-    write_atomically(path, render_page("report", f"{data['title']} · edgekit", data, parts=_LIBRARIES + _SECTIONS))
+    page = render_page("report", f"{data['title']} · edgekit", data, parts=_LIBRARIES + _SECTIONS)
+    save_page(path, page, opened.path, overwrite=overwrite)
     return path
