@@ -170,3 +170,8 @@ def test_the_plot_column_that_fits_is_used_and_the_rated_columns_are_named(surve
 )
 def test_a_sheet_that_cannot_be_used_says_why(survey, content, cause):
     assert cause in validated(survey, content, code=1)
+
+
+def test_a_plot_is_compared_on_the_photos_that_have_that_kind_of_rating(survey):
+    _, plots = validated(survey, "photo,severity_pct,grade\nIMG_4.jpg,52.5,\nIMG_5.jpg,,7\n")["comparisons"]
+    assert plots["pairs"] == [["0102", 52.5, 7, 52.5, 7]]

@@ -20,6 +20,7 @@ from edgekit.reporting.ratings import RatedLevel, Rating, Unit, read_ratings
 from edgekit.reporting.table import plot_table
 from edgekit.reporting.table_notes import HOW_TO_GET_PLOTS
 from edgekit.scoring.aggregation import RULES, Rule
+from edgekit.scoring.agreement import mean_of_known
 from edgekit.scoring.concordance import GradeAgreement, PercentAgreement, grade_agreement, percent_agreement
 from edgekit.scoring.scales import grade
 from edgekit.survey import Survey
@@ -150,11 +151,14 @@ def _place(scale: Scale, severity_pct: float) -> int:
 
 
 def _mean(subject: str, pairs: Sequence[Pair]) -> Pair:
-    def of_known(values: Sequence[float | None]) -> float | None:
-        return fmean(known) if (known := [value for value in values if value is not None]) else None
-
-    _, model_pct, model_grade, rated_pct, rated_grade = zip(*pairs, strict=True)
-    return Pair(subject, fmean(model_pct), fmean(model_grade), of_known(rated_pct), of_known(rated_grade))
+    """Where only some have a percentage, or a grade, the model's side of it is the mean of the same ones."""
+    return Pair(
+        subject,
+        fmean(pair.model_pct for pair in [each for each in pairs if each.rated_pct is not None] or pairs),
+        fmean(pair.model_grade for pair in [each for each in pairs if each.rated_grade is not None] or pairs),
+        mean_of_known([pair.rated_pct for pair in pairs]),
+        mean_of_known([pair.rated_grade for pair in pairs]),
+    )
 
 
 def _per_plot(pairs: dict[Subject, Pair]) -> Iterator[Pair]:
