@@ -303,3 +303,18 @@ def test_a_released_survey_without_plots_gives_a_table_by_photo(path):
 
 def test_an_empty_survey_gives_a_header(path):
     assert run("table", write_survey(path, [])).stdout.count("\n") == 1
+
+
+@pytest.mark.parametrize(
+    ("leaves", "main_stress"),
+    [
+        ([("healthy", 0)] * 9 + [("stressed", 0)], "healthy"),
+        ([("healthy", 0), ("blight", 0)], "healthy"),
+        ([("healthy", 0)] * 9 + [("rust", 0.3)], "rust"),
+        ([("healthy", 0), ("miner", 0), ("miner", 0), ("rust", 30)], "rust"),
+        ([("healthy", 0), ("rust", 2)] + [("yellowing", 0)] * 3, "yellowing"),
+    ],
+)
+def test_a_stress_without_lesions_is_the_main_one_only_on_most_leaves(path, leaves, main_stress):
+    write_survey(path, [organ(n, pct, "1", label=label) for n, (label, pct) in enumerate(leaves)])
+    assert [row["main_stress"] for row in csv_rows(run("table", path))] == [main_stress]

@@ -38,6 +38,7 @@ def unknown_reasons(organs: Organs, group: Array, count: int) -> list[dict[str, 
 
 
 def main_stresses(organs: Organs, group: Array, count: int, among: Array) -> list[str | None]:
+    """A stress without a lesion is most often a slip of the model, unless it is general, as yellowing may be."""
     names = sorted(filter(None, organs.texts["label"]))  # so that the alphabet settles a tie
     label = np.array([names.index(name) if name else -1 for name in organs.texts["label"]])[organs["label"]]
     healthy = np.array(
@@ -45,9 +46,12 @@ def main_stresses(organs: Organs, group: Array, count: int, among: Array) -> lis
     )
     labelled = among & (label >= 0)
     stressed = labelled & (label != healthy[organs["series"]])
+    unmarked = stressed & (organs["severity"] == 0)
+    general = 2 * np.bincount(group[unmarked], minlength=count) > np.bincount(group[labelled], minlength=count)
+    counted, sound = stressed & (~unmarked | general[group]), labelled & ~stressed
     winners = np.full(count, -1)
-    winners[group[labelled]] = label[labelled]
-    stress = commonest(group[stressed], label[stressed], count)
+    winners[group[sound]] = label[sound]
+    stress = commonest(group[counted], label[counted], count)
     return [names[code] if code >= 0 else None for code in np.where(stress >= 0, stress, winners).tolist()]
 
 

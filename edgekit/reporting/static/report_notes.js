@@ -3,6 +3,7 @@ const WHY_UNKNOWN = {
   too_small: "Too few pixels to measure. Move closer, or raise the resolution.",
   cut_off: "Mostly outside the picture.",
   blurred: "Too blurred to measure. Slow down, or shorten the exposure.",
+  badly_exposed: "Too dark or too bright to measure.",
 };
 
 function drawNotes() {
@@ -36,6 +37,7 @@ function drawNotes() {
     series.rule && [`${capital(UNIT)} value`, `${capital(series.rule)}.`],
     units.some((each) => each.severity_low != null) && ["Interval", `95%, over plants, roots, photos or stretches of video. It leaves out the model’s own error.`],
     series.rule && ["Incidence", `The share above ${namedSeverity(series.diseased_above_pct, series.method)}.`],
+    units.some((each) => each.main_stress) && ["Main class", `The commonest stress, however few ${organNames()[1]} have it. Those with a stress and a severity of 0 count only where they are the majority.`],
     grades && ["Grade", [series.scale.name, el("div", { class: "soft" }, grades.join(", "))]],
     units.some((each) => each.audpc != null) && ["AUDPC", "The area under the disease progress curve: severity times days."],
     ["Review", view.reviewed ? `Decisions on ${organs(view.reviewed)} are applied.` : "None."],
