@@ -202,3 +202,13 @@ def test_the_explanation_index_is_a_run_of_its_own_and_the_default_named_is_not(
 def test_what_cannot_work_is_refused_before_a_survey_is_made(here, arguments, code, message):
     assert message in run("scout", *arguments.split(), code=code).stderr
     assert not (here / "survey.gpkg").exists()
+
+
+def test_every_command_counts_rows_without_a_plot_alike(here):
+    for name, seed in (("plot_A", 0), ("stray", 1)):
+        write_photo(here / "in" / f"{name}.jpg", np.roll(leaf_picture(), seed, axis=1))
+    (here / "in" / "broken.jpg").write_bytes(b"no photo")
+    scouted = run("scout", "in", "--pattern", "plot_{plot}", code=1)
+    for result in (scouted, run("table", "survey.gpkg"), run("plots", "survey.gpkg")):
+        assert "Unassigned: 1 of the rows have no label" in result.stderr
+        assert result is scouted or "Unassigned: 1 of the failed files have no label" in result.stderr

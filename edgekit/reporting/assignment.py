@@ -90,26 +90,27 @@ def assign_plots(
             f"{len(assignment.unread)} photos could not be read for a QR code, such as {min(assignment.unread)}."
         )
     with Survey(survey) as stored:
-        return summarise_plots(stored, notes, assumed_accuracy=accuracy_m is not None)
+        return _summary(stored, notes, assumed_accuracy=accuracy_m is not None)
 
 
-def summarise_plots(survey: Survey, notes: list[str] | None = None, *, assumed_accuracy: bool = False) -> PlotSummary:
+def _summary(survey: Survey, notes: list[str], *, assumed_accuracy: bool) -> PlotSummary:
     """How many rows have a plot, and why the others have none."""
     assigned: dict[str, int] = {}
     unassigned: dict[str | None, int] = {}
+    failed: dict[str | None, int] = {}
     plots, unstated, of_camera = set(), 0, 0
-    for plot_id, source, count, no_accuracy, camera in survey.query(
-        "SELECT plot_id, plot_source, count(*), sum(accuracy_m ISNULL), "
+    for plot_id, source, count, failures, no_accuracy, camera in survey.query(
+        "SELECT plot_id, plot_source, count(*), sum(status = 'failed'), sum(accuracy_m ISNULL), "
         f"sum(ifnull(position_kind, 'vehicle') = 'vehicle') FROM {survey.original_rows()} GROUP BY 1, 2"
     ):
         if plot_id is None:
-            unassigned[source] = count
+            unassigned[source], failed[source] = count, failures
             continue
         plots.add(plot_id)
         assigned[source or "given"] = assigned.get(source or "given", 0) + count
         if source == "polygon":
             unstated, of_camera = unstated + no_accuracy, of_camera + camera
-    notes = [*(notes or []), *unassigned_notes(unassigned)]
+    notes = [*notes, *unassigned_notes(unassigned, failed)]
     if of_camera:
         notes.append(f"{of_camera} rows are in the plot where the camera was, which may not be the organ's.")
     if unstated and not assumed_accuracy:

@@ -60,6 +60,12 @@ class Organs:
     def having(self, column: str, text: str) -> Array:
         return np.asarray(self[column] == (self.texts[column].index(text) if text in self.texts[column] else -1))
 
+    def tally(self, column: str, rows: Array) -> dict[str | None, int]:
+        """How many of these rows have each text, the commonest first."""
+        counts = np.bincount(self[column][rows])
+        codes = sorted(np.flatnonzero(counts).tolist(), key=lambda code: -counts[code])
+        return {self.texts[column][code]: int(counts[code]) for code in codes}
+
 
 def read_organs(
     survey: Survey,

@@ -92,30 +92,25 @@ class _Views:
         organs = self._organs
         measured, unknown, failed, rejected = (rows[kind[rows]] for kind in self._status.values())
         severity = organs["severity"][measured]
-        unassigned = self._tally("plot_source", measured[organs["plot_id"][measured] == 0]) if self._by_plot else []
+        unassigned = organs.tally("plot_source", measured[organs["plot_id"][measured] == 0]) if self._by_plot else {}
         return {
             "entries": np.unique(self._entries.of_organ[rows]).tolist(),
             "measured": len(measured),
             "failed": len(failed),
             "rejected": len(rejected),
             "reviewed": int(self._reviewed[rows].sum()),
-            "unfamiliar": dict(self._tally("reason", measured)).get("unfamiliar", 0),
-            "unknown": self._tally("reason", unknown),
-            "unassigned": [(WHY_UNASSIGNED.get(why, "have no plot"), count) for why, count in unassigned],
+            "unfamiliar": organs.tally("reason", measured).get("unfamiliar", 0),
+            "unknown": list(organs.tally("reason", unknown).items()),
+            "unassigned": [(WHY_UNASSIGNED.get(why, "have no plot"), count) for why, count in unassigned.items()],
             "unplaced": int((~self._placed[measured]).sum()),
             "capped": int(self._capped[rows].sum()),
             "failures": [self._failure(row) for row in failed[:_MAX_FAILURES_LISTED].tolist()],
-            "classes": self._tally("label", measured),
+            "classes": list(organs.tally("label", measured).items()),
             # Exactly zero, then each whole percent up to and including its end.
             "histogram": np.bincount(np.ceil(severity[severity >= 0]).astype(int), minlength=1).tolist(),
             "spots": self._spots.of(measured[severity >= 0], spot_limit),
             "tracks": sorted({self._tracks.get(each, 0) for each in np.unique(organs["input"][rows]).tolist()} - {0}),
         }
-
-    def _tally(self, column: str, rows: Array) -> list[tuple[str | None, int]]:
-        counts = np.bincount(self._organs[column][rows])
-        codes = sorted(np.flatnonzero(counts).tolist(), key=lambda code: -counts[code])
-        return [(self._organs.texts[column][code], int(counts[code])) for code in codes]
 
     def _failure(self, row: int) -> tuple[str, str]:
         source, reason = (self._organs.texts[key][self._organs[key][row]] or "" for key in ("source", "reason"))

@@ -63,10 +63,11 @@ def plot_table(
         survey, extra=extra, areas=rule == "area-weighted", zone=time_zone, model=model, corrections=corrections
     )
     _settle_dates(survey, organs, _KEYS[by], dates, pool_dates)
-    sources, in_plot = organs.texts["plot_source"], organs["plot_id"] > 0
-    unassigned = {sources[code]: int(n) for code, n in enumerate(np.bincount(organs["plot_source"][~in_plot])) if n}
-    used = frozenset(sources[code] or "given" for code in np.flatnonzero(np.bincount(organs["plot_source"][in_plot])))
-    notes += unassigned_notes({why: count for why, count in unassigned.items() if why or by != "photo"})
+    in_plot = organs["plot_id"] > 0
+    unassigned = organs.tally("plot_source", ~in_plot)
+    failed = organs.tally("plot_source", ~in_plot & organs.having("status", "failed"))
+    used = frozenset(source or "given" for source in organs.tally("plot_source", in_plot))
+    notes += unassigned_notes({why: count for why, count in unassigned.items() if why or by != "photo"}, failed)
     layout = _layout(survey, organs)
     if by == "genotype":
         codes: dict[str | None, int] = {None: 0}

@@ -11,10 +11,13 @@ from edgekit.survey import Survey
 HOW_TO_GET_PLOTS = "Assign them with `edgekit plots SURVEY` and one of --plots MAP, --pattern '{plot}/*' or --qr."
 
 
-def unassigned_notes(unassigned: Mapping[str | None, int]) -> list[str]:
+def unassigned_notes(unassigned: Mapping[str | None, int], failed: Mapping[str | None, int]) -> list[str]:
+    """`failed` are among the `unassigned`. They are told apart, since a scout's summary of rows leaves them out."""
     return [
-        f"Unassigned: {count} of the rows {WHY_UNASSIGNED.get(why, 'have no plot')}."
-        for why, count in unassigned.items()
+        f"Unassigned: {count} of the {kind} {WHY_UNASSIGNED.get(why, 'have no plot')}."
+        for why, total in unassigned.items()
+        for kind, count in (("rows", total - failed.get(why, 0)), ("failed files", failed.get(why, 0)))
+        if count
     ]
 
 
