@@ -26,7 +26,7 @@ from reporting import ROOT, save_result
 from edgekit.backends.host import HostNetwork
 from edgekit.backends.onnx_runtime import onnx_network
 from edgekit.bundle import Bundle, Calibration
-from edgekit.cli.tables import figure, span
+from edgekit.cli.terminal import figure, span
 from edgekit.datasets.folders import read_dataset
 from edgekit.datasets.perturbations import STRENGTHS, perturb
 from edgekit.errors import EdgekitError

@@ -10,7 +10,7 @@ from pathlib import Path
 from real_photos import DATA
 from reporting import save_result
 
-from edgekit.cli.tables import figure, span
+from edgekit.cli.terminal import figure, span
 from edgekit.evaluation.robustness import measure_robustness
 from edgekit.evaluation.robustness_figures import Figures, PrecisionResult
 from edgekit.evaluation.robustness_thresholds import breaches, read_thresholds

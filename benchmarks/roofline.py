@@ -17,7 +17,7 @@ from ultralytics.nn.tasks import DetectionModel
 
 from edgekit.backends.tensorrt.graphs import FULL_HD, BundleGraphs, label
 from edgekit.bundle import Bundle
-from edgekit.cli.tables import table
+from edgekit.cli.terminal import table
 from edgekit.runtime.engines import finder_sizes
 
 # NVIDIA's dense figures. The advertised 67 TOPS is for sparse weights.

@@ -7,7 +7,7 @@ import click
 
 from edgekit.cli.options import backend_option, json_option, precision_option
 from edgekit.cli.robustness import robustness
-from edgekit.cli.tables import figure, table
+from edgekit.cli.terminal import figure, table
 
 if TYPE_CHECKING:
     from edgekit.evaluation.latency import Latency

@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING, Literal
 import click
 
 from edgekit.cli.options import json_option, precision_option
-from edgekit.cli.tables import figure, table
+from edgekit.cli.terminal import figure, table
 
 if TYPE_CHECKING:
     from edgekit.runtime.engines import Compiled, Engines

@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING, Literal
 import click
 
 from edgekit.cli.options import backend_option, json_option, precision_option, split_option
-from edgekit.cli.tables import figure, span, table
+from edgekit.cli.terminal import figure, span, table
 
 if TYPE_CHECKING:
     from edgekit.evaluation.accuracy import Accuracy

@@ -7,7 +7,7 @@ import click
 from edgekit.backends.tensorrt.targets import TARGETS
 from edgekit.cli.build import engine_table
 from edgekit.cli.extras import needs_extra
-from edgekit.cli.tables import figure, table
+from edgekit.cli.terminal import figure, table
 
 _FOLDER = click.Path(exists=True, file_okay=False, path_type=Path)
 

@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING
 import click
 
 from edgekit.cli.options import json_option
-from edgekit.cli.tables import figure, span, table
+from edgekit.cli.terminal import figure, span, table
 
 if TYPE_CHECKING:
     from edgekit.reporting.cards import ModelCard

@@ -9,7 +9,7 @@ import click
 
 from edgekit.cli.extras import needs_extra
 from edgekit.cli.options import backend_option, json_option, split_option
-from edgekit.cli.tables import figure, table
+from edgekit.cli.terminal import figure, table
 
 if TYPE_CHECKING:
     from edgekit.evaluation.robustness_figures import Figures, Robustness

@@ -8,7 +8,7 @@ import click
 
 from edgekit.cli.options import PATH, json_option, overwrite_option
 from edgekit.cli.table_options import date_option, model_option, rule_option
-from edgekit.cli.tables import figure, span, table
+from edgekit.cli.terminal import figure, span, table
 
 if TYPE_CHECKING:
     from edgekit.reporting.validation import Validation

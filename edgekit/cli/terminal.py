@@ -1,4 +1,4 @@
-"""Plain tables for the terminal."""
+"""Figures and aligned columns for the terminal."""
 
 from collections.abc import Sequence
 
