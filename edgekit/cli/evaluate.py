@@ -32,7 +32,6 @@ def evaluate(
     """Score MODEL on the labelled photos in DATA, through the same runtime that scouts."""
     import msgspec
 
-    from edgekit.bundle import Bundle
     from edgekit.cli.progress import library_messages
     from edgekit.evaluation import accuracy
 
@@ -40,9 +39,7 @@ def evaluate(
         result = accuracy.evaluate(
             model, data, split=split, precision=precision, backend=backend, progress=sys.stderr.isatty()
         )
-    is_index = Bundle.open(model).manifest.severity_method == "explanation"
-    severity = "severity index" if is_index else "severity"
-    click.echo(msgspec.json.encode(result) if as_json else "\n\n".join(_sections(result, severity)))
+    click.echo(msgspec.json.encode(result) if as_json else "\n\n".join(_sections(result)))
     for line in (*result.notes, *result.failed):
         click.echo(line, err=True)
     has_figure = result.labelled_photos or result.severity_photos or result.box_ap50 is not None
@@ -56,7 +53,9 @@ def evaluate(
         sys.exit(1)
 
 
-def _sections(result: "Accuracy", severity: str) -> Iterator[str]:
+def _sections(result: "Accuracy") -> Iterator[str]:
+    severity = "severity index" if result.severity_method == "explanation" else "severity"
+
     def with_interval(name: str, form: str = ".3f") -> list[str]:
         return [figure(getattr(result, name), form), span(result.intervals[name], form)]
 

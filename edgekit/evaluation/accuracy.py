@@ -15,7 +15,7 @@ from edgekit.datasets.samples import Labelled, Sample, Split
 from edgekit.evaluation.boxes import AP_MIN_SCORE, BoxTally
 from edgekit.evaluation.photos import choose_samples, score_each
 from edgekit.manifest import Manifest, PrecisionChoice
-from edgekit.records import HEALTHY, LESION, Array, Boxes, Mask
+from edgekit.records import HEALTHY, LESION, Array, Boxes, Mask, SeverityMethod
 from edgekit.runtime.photos import Photo
 from edgekit.runtime.pipeline import Examiner, Pipeline
 from edgekit.scoring.agreement import (
@@ -53,6 +53,7 @@ class Accuracy(msgspec.Struct, frozen=True, kw_only=True):
     dice: dict[str, float | None]
     mean_iou: float | None
     mean_dice: float | None
+    severity_method: SeverityMethod
     severity_photos: int
     severity_ccc: float | None
     severity_mae: float | None
@@ -188,6 +189,7 @@ def _summarise(examiner: Examiner, outcomes: list[_Outcome], failed: list[str], 
         dice=dict(zip(REGIONS, dices, strict=True)),
         mean_iou=mean_of_known(ious) if pixels[False].any() else None,
         mean_dice=mean_of_known(dices) if pixels[False].any() else None,
+        severity_method=examiner.manifest.severity_method,
         severity_photos=len(true),
         severity_ccc=concordance(measured, true),
         severity_mae=mean_of_known(np.abs(measured - true).tolist()),
