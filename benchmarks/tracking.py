@@ -13,7 +13,7 @@ import numpy as np
 from reporting import save_result
 
 from edgekit import Scout
-from edgekit.evaluation.demo import score_pass
+from edgekit.evaluation.pass_score import score_pass
 from edgekit.scenes.field import render_field
 from edgekit.scenes.recording import write_nmea, write_video
 from edgekit.scenes.rover import CAMERA, RoverPass

@@ -7,7 +7,7 @@ import pytest
 from click.testing import CliRunner
 
 from edgekit.cli import main
-from edgekit.evaluation.demo import score_pass
+from edgekit.evaluation.pass_score import score_pass
 from edgekit.records import Observation
 from edgekit.scenes.field import render_field
 from edgekit.scenes.rover import RoverPass

@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING
 import click
 
 if TYPE_CHECKING:
-    from edgekit.evaluation.demo import PassScore
+    from edgekit.evaluation.pass_score import PassScore
 
 
 @click.command()
