@@ -1,3 +1,5 @@
+import os
+
 import cv2
 import numpy as np
 import PIL.Image
@@ -99,3 +101,53 @@ def test_a_made_split_ignores_order_and_trains_on_every_class(numbers, random):
         members = {n for n in numbers if n % 3 == label}
         used = {splits[f"plant{n}"] for n in members}
         assert used == set(["train", "val", "test"][: len(members)])
+
+
+def test_one_sheet_serves_the_split_folders_beside_it(tmp_path):
+    write_photos(tmp_path, "train/rust/a.jpg", "val/rust/b.jpg", "test/images/c.jpg")
+    (tmp_path / "labels.csv").write_text("file,class,severity_pct\ntrain/rust/a.jpg,mite,3\nb.jpg,,4\n")
+    (tmp_path / "test/labels.csv").write_text("file,severity_pct\nc.jpg,5\n")
+    assert sorted(facts(tmp_path)) == [
+        ("test/images/c.jpg", "test", None, 5),
+        ("train/rust/a.jpg", "train", "mite", 3),
+        ("val/rust/b.jpg", "val", "rust", 4),
+    ]
+
+
+def test_photos_outside_the_split_folders_are_not_left_out_in_silence(tmp_path, caplog):
+    write_photos(tmp_path, "train/rust/a.jpg", "dev/rust/b.jpg", "dev/rust/c.jpg")
+    assert [name for name, *_ in facts(tmp_path)] == ["train/rust/a.jpg"]
+    assert "left out 2 photos that lie in no train, val or test folder, such as dev" in caplog.text
+
+
+def test_a_class_folder_may_be_a_link(tmp_path):
+    write_photos(tmp_path, "set/healthy/a.jpg", "elsewhere/b.jpg")
+    (tmp_path / "set/rust").symlink_to(tmp_path / "elsewhere")
+    (tmp_path / "set/healthy/loop").symlink_to(tmp_path / "set")
+    assert [(name, label) for name, _, label, _ in facts(tmp_path / "set")] == [
+        ("healthy/a.jpg", "healthy"),
+        ("rust/b.jpg", "rust"),
+    ]
+
+
+def test_thumbnails_and_marked_up_pictures_are_no_samples(tmp_path):
+    write_photos(tmp_path, "rust/a.jpg", "rust/a.annotated.jpg", "rust/@eaDir/a.jpg/SYNOPHOTO_THUMB_M.jpg")
+    assert [name for name, *_ in facts(tmp_path)] == ["rust/a.jpg"]
+
+
+def test_a_folder_that_cannot_be_listed_is_named(tmp_path, monkeypatch):
+    def scandir(folder, real=os.scandir):
+        if folder == tmp_path / "rust":
+            raise PermissionError(13, "Permission denied")
+        return real(folder)
+
+    write_photos(tmp_path, "healthy/a.jpg", "rust/b.jpg")
+    monkeypatch.setattr(os, "scandir", scandir)  # permissions do not hold for root
+    with pytest.raises(DatasetError, match="rust: Permission denied"):
+        read_dataset(tmp_path)
+
+
+def test_a_sheet_that_lies_above_none_of_the_photos_is_not_read(tmp_path):
+    write_photos(tmp_path, "images/a.jpg", "redraw/b.jpg")
+    (tmp_path / "redraw/labels.csv").write_text("file\nb.jpg\n")
+    assert [name for name, *_ in facts(tmp_path)] == ["images/a.jpg"]

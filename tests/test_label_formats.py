@@ -336,3 +336,14 @@ def test_real_labelme_lesions_match_their_published_masks(data_dir, tmp_path):
     for sample in samples:
         ours, theirs = sample.load().lesion, np.array(PIL.Image.open(pack / "masks" / f"{sample.path.stem}.png")) == 2
         assert (ours & theirs).sum() / (ours | theirs).sum() > 0.8
+
+
+def test_folders_that_reuse_one_file_name_each_keep_their_own_labels(tmp_path):
+    for plot, name in enumerate(("leaf", "root", "slice")):
+        photo(tmp_path / f"plot{plot}/images/1.jpg", plot)
+        write(tmp_path / f"plot{plot}/labels/1.txt", f"0 0.5 0.5 0.{plot + 1} 0.5")
+        write(tmp_path / f"plot{plot}/classes.txt", name)
+        write(tmp_path / f"plot{plot}/labels.csv", f"file,severity_pct\n1.jpg,{plot}")
+    samples = read_dataset(tmp_path, roles=parse_roles(dict.fromkeys(("leaf", "root", "slice"), "organ:*"))).samples
+    found = [(each.label, each.severity_pct, round(each.boxes[0][2] - each.boxes[0][0])) for each in samples]
+    assert found == [("leaf", 0, 8), ("root", 1, 16), ("slice", 2, 24)]

@@ -1,7 +1,6 @@
 """Reading a folder of labelled photos. docs/data.md shows the layouts."""
 
 import logging
-from collections import defaultdict
 from dataclasses import dataclass, replace
 from pathlib import Path
 
@@ -9,19 +8,19 @@ from edgekit.datasets.annotations import Annotation
 from edgekit.datasets.drawn import with_annotations
 from edgekit.datasets.entries import Entry, assign_splits
 from edgekit.datasets.formats.discovery import find_annotations, given_splits
-from edgekit.datasets.formats.index import FileIndex, nearest
+from edgekit.datasets.formats.index import FileIndex, nearest_of
 from edgekit.datasets.formats.label_maps import LEGENDS, read_label_map, read_legend
 from edgekit.datasets.formats.unrecognised import refuse_unread_labels
 from edgekit.datasets.masks import read_mask, read_values
+from edgekit.datasets.photo_sheets import label_rows, read_boxes
 from edgekit.datasets.photos import list_photos
 from edgekit.datasets.roles import Roles, read_roles
 from edgekit.datasets.samples import Sample, Split
-from edgekit.datasets.sheets import Row, read_sheet
+from edgekit.datasets.sheets import Row
 from edgekit.datasets.splits import SPLIT_NAMES
 from edgekit.errors import DatasetError
 from edgekit.records import HEALTHY, LESION
 
-_BOX_COLUMNS = ("x_min", "y_min", "x_max", "y_max")
 _OWN_LABELS = {"masks", "instances", "boxes.csv"}
 _ROBOFLOW_COPY = ".rf."
 """Roboflow names each augmented copy after its photo, then this, then a hash."""
@@ -57,7 +56,7 @@ def read_dataset(root: Path, cutouts: Path | None = None, roles: Roles | None = 
     else:
         if not own_labels:
             refuse_unread_labels(index)
-        entries = [entry for folder, split in parts for entry in _read_part(root, folder, split)]
+        entries = _own_entries(index, parts)
     if not entries:
         raise DatasetError(f"{root}: no photos in class folders or in an images folder")
     samples = [entry.sample for entry in entries]
@@ -76,49 +75,58 @@ def _children(folder: Path) -> dict[str, Path]:
     return {child.name.lower(): child for child in sorted(folder.iterdir())}
 
 
+def _warn_of(root: Path, left_out: list[Path], cause: str) -> None:
+    if left_out:
+        logging.getLogger(__name__).warning(
+            f"{root}: left out {len(left_out)} photos that {cause}, such as {left_out[0].relative_to(root)}"
+        )
+
+
 def _annotated_entries(index: FileIndex, annotations: dict[Path, Annotation]) -> list[Entry]:
     root, splits = index.root, given_splits(index, annotations)
-    if unlabelled := [photo for photo in index.photos if photo not in annotations]:
-        logging.getLogger(__name__).warning(
-            f"{root}: left out {len(unlabelled)} photos that no label file covers, "
-            f"such as {unlabelled[0].relative_to(root)}"
-        )
-    rows: dict[Path, Row] = {}
-    for sheet in index.named("labels.csv"):
-        below = [photo for photo in sorted({*annotations, *unlabelled}) if sheet.parent in photo.parents]
-        named = _rows_by_photo(sheet, ["file"], sheet.parent, sheet.parent, below)
-        rows |= {photo: _only_row(sheet, sheet.parent, photo, named) for photo in below if photo in annotations}
+    unlabelled = [photo for photo in index.photos if photo not in annotations]
+    _warn_of(root, unlabelled, "no label file covers")
+    rows = label_rows(index.named("labels.csv"), annotations, unlabelled)
     return [_entry(root, photo, rows.get(photo), splits.get(photo)) for photo in sorted(annotations)]
 
 
-def _read_part(root: Path, folder: Path, split: Split | None) -> list[Entry]:
+def _own_entries(index: FileIndex, parts: list[tuple[Path, Split | None]]) -> list[Entry]:
+    """`parts` are the split folders, or else the root alone."""
+    outside = [photo for photo in index.photos if not any(photo.is_relative_to(folder) for folder, _ in parts)]
+    _warn_of(index.root, outside, "lie in no train, val or test folder")
+    bases = {folder: _children(folder).get("images", folder) for folder, _ in parts}
+    photos = {folder: list_photos(base) for folder, base in bases.items()}
+    every_photo = [photo for each in photos.values() for photo in each]
+    # A sheet elsewhere is another data set's, such as the photos that a review puts aside to redraw.
+    holders = {folder for photo in every_photo for folder in photo.parents}
+    rows = label_rows([sheet for sheet in index.named("labels.csv") if sheet.parent in holders], every_photo)
+    return [
+        entry
+        for folder, split in parts
+        for entry in _read_part(index.root, folder, bases[folder], photos[folder], rows, split)
+    ]
+
+
+def _read_part(
+    root: Path, folder: Path, base: Path, photos: list[Path], rows: dict[Path, Row], split: Split | None
+) -> list[Entry]:
     children = _children(folder)
-    base, sheet = children.get("images", folder), children.get("labels.csv")
-    photos = list_photos(base)
-    rows = _rows_by_photo(sheet, ["file"], folder, base, photos)
-    box_rows = _rows_by_photo(children.get("boxes.csv"), ["file", *_BOX_COLUMNS], folder, base, photos)
+    boxes = read_boxes(children["boxes.csv"], photos) if "boxes.csv" in children else {}
     masks, instances = (_label_files(children.get(name), base, photos) for name in ("masks", "instances"))
     entries = []
     for photo in photos:
         folders = list(photo.relative_to(base).parts[:-1])
         inner_split = SPLIT_NAMES[folders.pop(0).lower()] if folders and folders[0].lower() in SPLIT_NAMES else None
-        entry = _entry(root, photo, _only_row(sheet, base, photo, rows) if sheet else None, split or inner_split)
+        entry = _entry(root, photo, rows.get(photo), split or inner_split)
         sample = replace(
             entry.sample,
             label=entry.sample.label or next(iter(folders), None),
             mask=masks.get(photo),
             instances=instances.get(photo),
-            boxes=tuple(_box(box_row) for box_row in box_rows[photo]) or entry.sample.boxes,
+            boxes=boxes.get(photo, entry.sample.boxes),
         )
         entries.append(replace(entry, sample=sample))
     return entries
-
-
-def _only_row(sheet: Path, base: Path, photo: Path, rows: dict[Path, list[Row]]) -> Row:
-    if len(rows[photo]) != 1:
-        count = f"{len(rows[photo])} rows" if rows[photo] else "no row"
-        raise DatasetError(f"{sheet}: has {count} for {photo.relative_to(base)}")
-    return rows[photo][0]
 
 
 def _entry(root: Path, photo: Path, row: Row | None, split: Split | None) -> Entry:
@@ -147,30 +155,13 @@ def _named_masks(index: FileIndex, samples: list[Sample], roles: Roles) -> dict[
         first = next(highest, 0)
         if first <= LESION or any(value <= LESION for value in highest):
             return {}
-    names = {legend: read_legend(legend) for legend in legends if masks}
+    names, legend_above = {legend: read_legend(legend) for legend in legends if masks}, nearest_of(legends)
     return {
         sample.path: read_label_map(
-            mask, sample.path, names[legend] if (legend := nearest(legends, mask)) else {}, sample.instances
+            mask, sample.path, names[legend] if (legend := legend_above(mask)) else {}, sample.instances
         )
         for sample, mask in masks.items()
     }
-
-
-def _rows_by_photo(
-    sheet: Path | None, columns: list[str], folder: Path, base: Path, photos: list[Path]
-) -> dict[Path, list[Row]]:
-    rows: dict[Path, list[Row]] = defaultdict(list)
-    named: dict[str, set[Path]] = defaultdict(set)
-    for photo in photos:
-        for spelling in (photo.name, photo.relative_to(base).as_posix(), photo.relative_to(folder).as_posix()):
-            named[spelling.lower()].add(photo)
-    for row in read_sheet(sheet, columns) if sheet else []:
-        name = row.text("file") or ""
-        matches = named[name.replace("\\", "/").removeprefix("./").lower()]
-        if len(matches) != 1:
-            raise DatasetError(f"{row.where}: {name!r} names {len(matches) or 'none'} of the photos in {base}")
-        rows[next(iter(matches))].append(row)
-    return rows
 
 
 def _label_files(folder: Path | None, base: Path, photos: list[Path]) -> dict[Path, Path]:
@@ -186,13 +177,6 @@ def _label_files(folder: Path | None, base: Path, photos: list[Path]) -> dict[Pa
             raise DatasetError(f"{photo}: has no {stem}.png in {folder}")
         files[photo] = by_stem[stem.lower()]
     return files
-
-
-def _box(row: Row) -> tuple[float, ...]:
-    box = tuple(edge for column in _BOX_COLUMNS if (edge := row.number(column)) is not None)
-    if len(box) < 4 or box[2] <= box[0] or box[3] <= box[1]:
-        raise DatasetError(f"{row.where}: the box is incomplete or has no area")
-    return box
 
 
 def _split_of(row: Row) -> Split | None:

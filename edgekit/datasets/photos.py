@@ -6,6 +6,7 @@ import msgspec
 
 from edgekit.datasets.documents import read_json
 from edgekit.errors import DatasetError
+from edgekit.sources.discovery import walk
 from edgekit.vision.decode import PHOTO_SUFFIXES, PhotoFile, read_photo_bytes
 
 Size = tuple[int, int]
@@ -17,11 +18,10 @@ class _Embedded(msgspec.Struct, rename="camel"):
 
 
 def list_files(folder: Path) -> list[Path]:
-    return sorted(
-        path
-        for path in folder.rglob("*")
-        if not any(part.startswith((".", "__MACOSX")) for part in path.relative_to(folder).parts) and not path.is_dir()
-    )
+    files = list(walk(folder))
+    if fault := next((file.fault for file in files if file.fault), None):
+        raise DatasetError(fault)
+    return [file.path for file in files]
 
 
 def is_photo(path: Path) -> bool:

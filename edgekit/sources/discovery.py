@@ -29,7 +29,10 @@ def find_inputs(sources: Iterable[Path]) -> list[InputFile]:
     found: dict[str, InputFile] = {}
     for source in sources:
         # Unlike Path.is_dir, this does not raise where permission is lacking.
-        files = list(_walk(source, set())) if os.path.isdir(source) else [input_file(source)]  # noqa: PTH112
+        if os.path.isdir(source):  # noqa: PTH112
+            files = [file for file in walk(source) if file.fault or file.path.suffix.lower() in MEDIA_SUFFIXES]
+        else:
+            files = [input_file(source)]
         if not files:
             raise InputError(f"{source}: no photos or videos in this folder")
         for file in files:
@@ -55,7 +58,9 @@ def is_ignored(name: str) -> bool:
     return name.startswith(".") or name in _SYSTEM_FOLDERS or name.endswith(ANNOTATED_SUFFIX)
 
 
-def _walk(folder: Path, visited: set[str]) -> Iterator[InputFile]:
+def walk(folder: Path, visited: set[str] | None = None) -> Iterator[InputFile]:
+    """Files of every kind, in name order and through links, and each folder that cannot be listed."""
+    visited = set() if visited is None else visited
     real = os.path.realpath(folder)
     if real in visited:  # a link back to a parent
         return
@@ -69,6 +74,6 @@ def _walk(folder: Path, visited: set[str]) -> Iterator[InputFile]:
         if is_ignored(name):
             continue
         if is_folder:
-            yield from _walk(folder / name, visited)
-        elif Path(name).suffix.lower() in MEDIA_SUFFIXES:
-            yield input_file(folder / name)
+            yield from walk(folder / name, visited)
+        else:
+            yield InputFile(folder / name, Path(name).suffix.lower() in VIDEO_SUFFIXES)

@@ -10,7 +10,7 @@ import numpy as np
 
 from edgekit.datasets.annotations import Annotation, Mark, resized, settle_lesions
 from edgekit.datasets.documents import MAX_SETTINGS_MB, parsing
-from edgekit.datasets.formats.index import ROBOFLOW_MASK, FileIndex, nearest
+from edgekit.datasets.formats.index import ROBOFLOW_MASK, FileIndex, nearest_of
 from edgekit.datasets.masks import COLOUR, read_values, without_specks
 from edgekit.datasets.photos import Size, is_photo
 from edgekit.datasets.roles import LESION, ORGAN, Roles
@@ -72,7 +72,7 @@ def read_label_map(path: Path, photo: Path, legend: Legend, objects: Path | None
 
 def read_exported_maps(index: FileIndex) -> list[LabelMap]:
     """The masks that VOC, CVAT, labelMe's converter and Roboflow save."""
-    legends, legend_in, maps = index.named(*LEGENDS), cache(read_legend), []
+    legend_above, legend_in, maps = nearest_of(index.named(*LEGENDS)), cache(read_legend), []
     for path in sorted(set(filter(is_photo, index.files)) - set(index.photos)):
         parts, objects = path.relative_to(index.root).parts, None
         if folder := next(
@@ -85,7 +85,7 @@ def read_exported_maps(index: FileIndex) -> list[LabelMap]:
             photo = index.require_photo(path, path.name.removesuffix(ROBOFLOW_MASK) + ".jpg")
         else:
             continue
-        legend = nearest(legends, path)
+        legend = legend_above(path)
         maps.append(read_label_map(path, photo, legend_in(legend) if legend else {}, objects))
     return maps
 

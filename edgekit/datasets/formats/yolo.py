@@ -9,7 +9,7 @@ import yaml
 
 from edgekit.datasets.annotations import Annotation, Mark, polygon
 from edgekit.datasets.documents import MAX_SETTINGS_MB, parsing
-from edgekit.datasets.formats.index import FileIndex, nearest
+from edgekit.datasets.formats.index import FileIndex, nearest_of
 from edgekit.datasets.photos import Size, open_photo
 from edgekit.errors import DatasetError
 
@@ -31,12 +31,11 @@ def read_yolo(index: FileIndex) -> list[Annotation]:
     if not files:
         return []
     names_in = cache(_read_names)
-    lists = [
-        each for each in (*index.ending(".yaml"), *index.ending(".yml"), *index.named(*_NAME_LISTS)) if names_in(each)
-    ]
+    lists = [*index.ending(".yaml"), *index.ending(".yml"), *index.named(*_NAME_LISTS)]
+    list_above = nearest_of([each for each in lists if names_in(each)])
     annotations = []
     for path in files:
-        photo, names_file = index.require_photo(path), nearest(lists, path)
+        photo, names_file = index.require_photo(path), list_above(path)
         size = open_photo(photo).upright_size
         annotations.append(
             Annotation(path, photo, size, _marks(path, names_in(names_file) if names_file else {}, size))
