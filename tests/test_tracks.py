@@ -7,10 +7,10 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from edgekit.errors import InputError
-from edgekit.geo.fix import Attitude
+from edgekit.geo.fix import Attitude, Fix, Position
 from edgekit.geo.logs import read_track
 from edgekit.geo.nmea import read_nmea
-from edgekit.geo.track import MAX_GAP_S, Fix, Position, Track
+from edgekit.geo.track import MAX_GAP_S, Track
 from edgekit.records import utc_text
 from edgekit.runtime.alignment import video_warning
 from edgekit.sources.clock import Clock

@@ -5,10 +5,8 @@ from datetime import datetime
 from functools import cached_property
 
 from edgekit.geo.course import CourseKeeper
-from edgekit.geo.fix import GPS_EPOCH, Fix, Position
+from edgekit.geo.fix import GPS_EPOCH, Fix
 from edgekit.geo.timeline import Timeline, fix_between
-
-__all__ = ["MAX_GAP_S", "Fix", "Position", "Track"]
 
 MAX_GAP_S = 5.0
 

@@ -1,11 +1,11 @@
 """A strip of a field trial, seen from above, in which every leaf and lesion is known."""
 
-import math
 from collections.abc import Sequence
 from dataclasses import dataclass
 
 import numpy as np
 
+from edgekit.geo.fix import metres_per_degree
 from edgekit.records import Array, Box, Image, Mask
 from edgekit.scenes.canvas import Canvas
 from edgekit.scenes.ground import render_ground
@@ -18,7 +18,6 @@ ORIGIN_LAT_LON = 42.0125, -93.7845
 """The strip's top left corner. It runs east, with north at the top."""
 
 _PLANT_SPACING_PX = 700
-_WGS84_RADIUS_M, _WGS84_ECCENTRICITY_SQUARED = 6378137.0, 6.69437999014e-3
 
 
 @dataclass(frozen=True, slots=True)
@@ -86,11 +85,8 @@ class Field:
 def lat_lon_at(x_px: float, y_px: float) -> tuple[float, float]:
     """The WGS 84 position of a point in the field's picture."""
     lat, lon = ORIGIN_LAT_LON
-    squash = 1 - _WGS84_ECCENTRICITY_SQUARED * math.sin(math.radians(lat)) ** 2
-    north_radius_m = _WGS84_RADIUS_M * (1 - _WGS84_ECCENTRICITY_SQUARED) / squash**1.5
-    east_radius_m = _WGS84_RADIUS_M * math.cos(math.radians(lat)) / squash**0.5
-    east_m, south_m = x_px / PIXELS_PER_M, y_px / PIXELS_PER_M
-    return lat - math.degrees(south_m / north_radius_m), lon + math.degrees(east_m / east_radius_m)
+    per_lat_m, per_lon_m = metres_per_degree(lat)
+    return lat - y_px / PIXELS_PER_M / per_lat_m, lon + x_px / PIXELS_PER_M / per_lon_m
 
 
 def render_field(
