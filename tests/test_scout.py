@@ -13,8 +13,10 @@ import cv2
 import numpy as np
 import PIL.Image
 import pytest
+import scout_setup
 from click.testing import CliRunner
 from field_files import FPS, START, blank_picture, gps_tags, lat_at, leaf_picture, write_photo, write_track, write_video
+from scout_setup import stored
 
 import edgekit
 from edgekit.cli import main
@@ -28,29 +30,13 @@ DESIGN_KEYS = {
     *("run_id", "organ_id", "views", "source", "frame", "time_utc", "lat", "lon", "plot_id", "status", "reason"),
     *("label", "confidence", "severity_pct", "severity_method", "score", "lesion_count", "area_px", "box_xyxy"),
 }
-
-
-@pytest.fixture(scope="module")
-def scout():
-    with edgekit.Scout("leaf") as scout:
-        yield scout
-
-
-@pytest.fixture(autouse=True)
-def here(tmp_path, monkeypatch):
-    monkeypatch.chdir(tmp_path)
-    return tmp_path
+scout, here = scout_setup.scout, scout_setup.here
 
 
 def run(*arguments, exit_code=0):
     result = CliRunner().invoke(main, ["scout", *arguments], catch_exceptions=False)
     assert result.exit_code == exit_code, result.output
     return result
-
-
-def stored(path="survey.gpkg"):
-    with Survey(path) as survey:
-        return list(survey.observations())
 
 
 def assert_on_track(rows, start_s):

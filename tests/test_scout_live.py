@@ -16,14 +16,16 @@ from datetime import datetime, timedelta, timezone
 import cv2
 import numpy as np
 import pytest
+import scout_setup
 import test_cameras
 import test_feeds
 import test_mqtt
 from click.testing import CliRunner
 from field_files import START, blank_picture, lat_at, leaf_picture, sentence, write_photo, write_track, write_video
+from scout_setup import stored
 from servers import eventually, free_port
 from surveys import run
-from test_scout_places import LENS, NORTH_M, stored, write_map
+from test_scout_places import LENS, NORTH_M, write_map
 
 import edgekit
 from edgekit.cli import main
@@ -42,18 +44,7 @@ web, rtsp, receiver, keys, broker = (
     *(test_mqtt.keys, test_mqtt.broker),
 )
 posix = pytest.mark.skipif(sys.platform == "win32", reason="needs POSIX signals")
-
-
-@pytest.fixture(scope="module")
-def scout():
-    with edgekit.Scout("leaf") as scout:
-        yield scout
-
-
-@pytest.fixture(autouse=True)
-def here(tmp_path, monkeypatch):
-    monkeypatch.chdir(tmp_path)
-    return tmp_path
+scout, here = scout_setup.scout, scout_setup.here
 
 
 def show(web, picture):

@@ -9,39 +9,23 @@ import msgspec
 import numpy as np
 import PIL.Image
 import pytest
+import scout_setup
 from field_files import START, lat_at, leaf_picture, write_photo, write_track, write_video
 from flight_files import dataflash, write_drone_photo
+from scout_setup import stored
 from surveys import csv_rows, run
 
-import edgekit
 from edgekit.bundle import Bundle, write_bundle
 from edgekit.geo.camera import CameraProfile, Lens, Mount, profile_text
 from edgekit.geo.fix import metres_per_degree
 from edgekit.manifest import Card
 from edgekit.sources.clock import Clock
-from edgekit.survey import Survey
 
 LENS = Lens(384, 288, 400, 400, 191.5, 143.5)
 NORTH_M, _ = metres_per_degree(0.5)
 DRONE = CameraProfile(LENS, Mount("drone", forward_m=3, stabilised=True))
 FIELD_BOOK = "in/{}_Root1_image{}_1_2026-03-18-13-00-0{}.jpg"
-
-
-@pytest.fixture(scope="module")
-def scout():
-    with edgekit.Scout("leaf") as scout:
-        yield scout
-
-
-@pytest.fixture(autouse=True)
-def here(tmp_path, monkeypatch):
-    monkeypatch.chdir(tmp_path)
-    return tmp_path
-
-
-def stored(path="survey.gpkg"):
-    with Survey(path) as survey:
-        return list(survey.observations())
+scout, here = scout_setup.scout, scout_setup.here
 
 
 def write_map(path, **seconds):
