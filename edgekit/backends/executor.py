@@ -36,7 +36,7 @@ class Request:
     """One network at one static shape.
 
     The assessor is asked for at each of `ASSESSOR_BATCHES` when the backend starts. The finder is asked for whole, at
-    batch 1, whenever a frame needs a new input size: any multiples of 32 up to the manifest's `finder.size_px`.
+    batch 1, whenever a frame needs a new input size: any multiples of 32, for whole frames and for tiles.
     """
 
     network: Network

@@ -2,14 +2,18 @@
 
 import logging
 from collections.abc import Iterator, Sequence
+from contextlib import nullcontext
 from dataclasses import dataclass
 from pathlib import Path
 from time import perf_counter
+from typing import cast
 
 import msgspec
+import numpy as np
 
 from edgekit.backends.cuda.backend import CudaBackend
 from edgekit.backends.executor import GpuError
+from edgekit.backends.interface import Backend
 from edgekit.backends.tensorrt.cache import Record
 from edgekit.backends.tensorrt.executors import TensorRtExecutors
 from edgekit.backends.tensorrt.graphs import FULL_HD, BundleGraphs, Size, label
@@ -18,8 +22,13 @@ from edgekit.backends.tensorrt.offline import build_without_gpu
 from edgekit.bundle import Bundle
 from edgekit.files import write_atomically
 from edgekit.manifest import PrecisionChoice
+from edgekit.records import Image
 from edgekit.runtime.finding import look_sizes
+from edgekit.runtime.photos import MIN_HALVED_PX, Photo
+from edgekit.runtime.tiling import find_in_tiles, needs_tiles
+from edgekit.stopwatch import Stopwatch
 from edgekit.vision.crops import frame_size
+from edgekit.vision.detections import Detections
 
 _log = logging.getLogger("edgekit")
 
@@ -77,9 +86,37 @@ def save_graphs(model: str | Path, folder: str | Path, frames: Sequence[Size] = 
 
 
 def finder_sizes(bundle: Bundle, frames: Sequence[Size]) -> list[Size]:
-    """The finder's input sizes for such frames."""
-    sizes = (frame_size(*frame, px) for frame in frames for px in look_sizes(*frame, bundle.manifest.finder.size_px))
-    return list(dict.fromkeys(sizes))
+    """The finder's input sizes for such frames or photos, whole and in tiles."""
+    finder, seen, nothing = bundle.manifest.finder, _SizeRecorder(), _SizeRecorder.NOTHING
+    for width, height in frames:
+        blank = np.broadcast_to(np.uint8(0), (height, width, 3))
+        photos = [Photo.of_pixels(blank)]
+        if max(width, height) >= MIN_HALVED_PX and min(width, height) >= 2:
+            photos.append(Photo((width, height), blank[: height // 2, : width // 2], blank.view))
+        for photo in photos:
+            with seen.hold(photo.quick, Stopwatch()) as frame:
+                for long_side_px in look_sizes(width, height, finder.size_px):
+                    frame.look(long_side_px, finder.min_score, Stopwatch())
+            if needs_tiles(nothing, photo.size_wh, finder.size_px):
+                find_in_tiles(cast(Backend, seen), photo, nothing, finder)
+    return list(dict.fromkeys(seen.sizes))
+
+
+class _SizeRecorder:
+    """A backend that finds nothing, and notes the sizes at which it was asked to look."""
+
+    NOTHING = Detections(np.empty((0, 4), np.float32), np.empty(0, np.float32))
+
+    def __init__(self) -> None:
+        self.sizes: list[Size] = []
+
+    def hold(self, image: Image, watch: Stopwatch) -> "nullcontext[_SizeRecorder]":
+        self._held = image.shape[1], image.shape[0]
+        return nullcontext(self)
+
+    def look(self, long_side_px: int, min_score: float, watch: Stopwatch) -> Detections:
+        self.sizes.append(frame_size(*self._held, long_side_px))
+        return self.NOTHING
 
 
 def _every_graph(bundle: Bundle, frames: Sequence[Size]) -> Iterator[tuple[str, bytes]]:

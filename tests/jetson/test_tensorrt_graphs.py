@@ -1,22 +1,33 @@
 import json
 import sys
+from contextlib import closing
 from importlib.util import find_spec
 
+import cv2
 import numpy as np
 import onnx
 import pytest
 from tools import require_tool
 
 from edgekit.backends.executor import GpuError
+from edgekit.backends.host import HostNetwork
+from edgekit.backends.onnx_runtime import bundle_network
+from edgekit.backends.papers import host_backend
 from edgekit.backends.tensorrt.emulation import emulated_network
 from edgekit.backends.tensorrt.graphs import BundleGraphs
 from edgekit.backends.tensorrt.library import import_tensorrt_rtx
 from edgekit.backends.tensorrt.offline import build_without_gpu
 from edgekit.backends.tensorrt.probes import worst_error
+from edgekit.bundle import Bundle
 from edgekit.graphs.editing import constants, consumers
 from edgekit.graphs.quantize import quantizable_layers
 from edgekit.graphs.tensorrt import DERIVATION, tensorrt_graph
 from edgekit.manifest import NETWORKS
+from edgekit.runtime.engines import finder_sizes
+from edgekit.runtime.photos import Photo
+from edgekit.runtime.pipeline import Examiner
+from edgekit.vision.decode import PhotoFile
+from edgekit.vision.masks import CELL
 
 
 @pytest.fixture(scope="module")
@@ -90,6 +101,24 @@ def test_saved_graphs_are_valid_static_onnx(verified, command, tmp_path):
         assert model.opset_import[0].version == 19
         for tensor in (*model.graph.input, *model.graph.output):
             assert min(size.dim_value for size in tensor.type.tensor_type.shape.dim) > 0
+
+
+@pytest.mark.parametrize(("width", "height"), [(4032, 3024), (3001, 6003), (1920, 1080)])
+@pytest.mark.parametrize("suffix", ["jpg", "png"])
+def test_a_photos_tiles_are_among_the_sizes_built_for_it(tmp_path, width, height, suffix):
+    asked, bundle = set(), Bundle.open("leaf")
+
+    def find_nothing(levels):
+        asked.add(levels.shape[2:0:-1])
+        cells = 1, levels.shape[1] // CELL, levels.shape[2] // CELL
+        return np.full((*cells, 1), -9, np.float32), np.zeros((*cells, 4), np.float32)
+
+    networks = {"finder": HostNetwork(find_nothing, "none"), "assessor": bundle_network(bundle, "assessor", "auto")}
+    cv2.imwrite(str(path := tmp_path / f"soil.{suffix}"), np.full((height, width, 3), (40, 70, 90), np.uint8))
+    with closing(Examiner(bundle.manifest, host_backend(bundle.manifest, networks))) as examiner:
+        examiner.examine_photo(Photo.of_file(PhotoFile(path, path.read_bytes())))
+    assert (max(map(max, asked)) > bundle.manifest.finder.size_px) == (width > 1920)
+    assert asked <= set(finder_sizes(bundle, [(width, height)]))
 
 
 @pytest.mark.parametrize("frame", ["0x10", "1080p", "-1x5", "99999999x1"])

@@ -31,8 +31,8 @@ from edgekit.vision.detections import Detections, decode_detections
 
 FRAMES_IN_FLIGHT = 3
 """One being copied in, one on the GPU, and one whose results the CPU is reading. Further threads wait."""
-MAX_FINDER_SIZES = 8
-"""Each has an engine and buffers. The one unused for longest gives way."""
+MAX_FINDER_SIZES = 16
+"""A tiled photo takes up to six, and as many again on its side. The one unused for longest gives way."""
 
 
 class CudaBackend:
