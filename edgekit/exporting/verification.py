@@ -10,6 +10,7 @@ from onnx import ModelProto
 from edgekit.backends.host import HostNetwork
 from edgekit.backends.onnx_runtime import onnx_network
 from edgekit.backends.papers import Networks
+from edgekit.backends.tensorrt.probes import mean_squares
 from edgekit.bundle import Calibration
 from edgekit.evaluation.accuracy import Accuracy
 from edgekit.exporting.scoring import Scorer
@@ -36,16 +37,15 @@ def losses(truth: Accuracy, candidate: Accuracy) -> list[str]:
 
 
 def relative_error(truth: HostNetwork, candidate: HostNetwork, inputs: Sequence[Image], outputs: int) -> float:
-    """The RMS error of the first `outputs` outputs, each relative to its size, at its worst."""
-    error, size = np.zeros((2, outputs))
-    for levels in inputs:
-        answers = zip(range(outputs), truth.run(levels[None]), candidate.run(levels[None]), strict=False)
-        for index, expected, given in answers:
-            # Far from the threshold, logits are cut off by design.
-            expected, given = expected.clip(-6, 6), given.clip(-6, 6)
-            error[index] += np.square(expected - given).mean()
-            size[index] += np.square(expected).mean() + 0.01
-    return float(np.sqrt(error / size).max())
+    """The relative RMS error of the worst of the first `outputs` outputs.
+
+    Unlike an engine's `worst_error` it pools the pictures, so that no single one decides a ranking of layers.
+    """
+    squares = [
+        list(map(mean_squares, truth.run(levels[None])[:outputs], candidate.run(levels[None]))) for levels in inputs
+    ]
+    errors, sizes = np.mean(squares, axis=(0, 3), dtype=np.float64).T
+    return float(np.sqrt(errors / (sizes + 0.01)).max())
 
 
 @dataclass(frozen=True)

@@ -59,11 +59,16 @@ def worst_error(expected: Mapping[str, Array], given: Mapping[str, Array]) -> fl
     for name, truth in expected.items():
         if name not in given or given[name].shape != truth.shape or not np.isfinite(given[name]).all():
             return float("inf")
-        truth, answer = (
-            each.astype(np.float32).reshape(len(each), -1).clip(-_DECISIVE_LOGIT, _DECISIVE_LOGIT)
-            for each in (truth, given[name])
-        )
+        errors, sizes = mean_squares(truth, given[name])
         # A logit near zero is judged against one, not against itself.
-        errors = np.square(truth - answer).mean(axis=1) / np.maximum(np.square(truth).mean(axis=1), 1)
-        worst = max(worst, float(np.sqrt(errors.max())))
+        worst = max(worst, float(np.sqrt(errors / np.maximum(sizes, 1)).max()))
     return worst
+
+
+def mean_squares(truth: Array, answer: Array) -> Array:
+    """Of the error and of the truth, for each slot of a batch. Far from zero, logits are cut off by design."""
+    truth, answer = (
+        each.astype(np.float32).reshape(len(each), -1).clip(-_DECISIVE_LOGIT, _DECISIVE_LOGIT)
+        for each in (truth, answer)
+    )
+    return np.asarray(np.square([truth - answer, truth]).mean(axis=2))
