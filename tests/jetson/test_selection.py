@@ -108,6 +108,13 @@ def test_a_gpu_that_the_user_rules_out_is_left_alone(jetson, monkeypatch, caplog
     assert (caplog.text, jetson.cuda.calls) == ("", {})
 
 
+def test_without_a_gpu_nobody_is_told_to_install_tensorrt(machine, command, monkeypatch):
+    monkeypatch.setitem(sys.modules, "tensorrt", None)
+    result = command("build", "leaf")
+    assert result.exit_code == 1
+    assert "needs an NVIDIA GPU" in result.stderr
+
+
 def test_an_unknown_backend_is_refused():
     with pytest.raises(EdgekitError, match="auto, cpu or tensorrt"):
         Scout(backend="cuda")

@@ -6,7 +6,7 @@ from collections import deque
 from functools import cache
 from typing import Any
 
-from edgekit.backends.board import is_jetson
+from edgekit.backends.board import has_nvidia_gpu, is_jetson
 from edgekit.backends.executor import GpuError
 
 OLDEST_VERSION = (10, 3)
@@ -20,6 +20,8 @@ def import_tensorrt() -> TensorRt:
     try:
         trt = importlib.import_module("tensorrt")
     except (ImportError, OSError) as error:
+        if not has_nvidia_gpu():
+            raise GpuError("TensorRT needs an NVIDIA GPU, and none was found. The CPU needs no engines") from error
         fix = (
             "Run: sudo apt install nvidia-jetpack, and create the environment with --system-site-packages"
             if is_jetson()
