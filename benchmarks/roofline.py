@@ -13,12 +13,12 @@ from math import prod
 
 import torch
 from onnx import ModelProto, shape_inference
-from ultralytics.nn.tasks import DetectionModel
 
-from edgekit.backends.tensorrt.graphs import FULL_HD, BundleGraphs, label
+from edgekit.backends.tensorrt.graphs import FULL_HD, BundleGraphs, label, whole_request
 from edgekit.bundle import Bundle
 from edgekit.cli.terminal import table
-from edgekit.runtime.engines import finder_sizes
+from edgekit.runtime.finding import GLANCE_PX
+from edgekit.vision.crops import frame_size
 
 # NVIDIA's dense figures. The advertised 67 TOPS is for sparse weights.
 OPS_PER_S = {"fp16": 17e12, "int8": 33e12}
@@ -58,6 +58,10 @@ def onnx_layers(model: ModelProto) -> list[Convolution]:
 
 
 def yolo_layers() -> list[Convolution]:
+    try:
+        from ultralytics.nn.tasks import DetectionModel
+    except ImportError:
+        raise SystemExit("Error: YOLO26n anchors the projection. Run: pip install ultralytics") from None
     model, layers = DetectionModel("yolo26n.yaml", verbose=False).eval().fuse(verbose=False), []
     for module in model.modules():
         if isinstance(module, torch.nn.Conv2d):
@@ -82,7 +86,9 @@ def main() -> None:
     parser.add_argument("model", nargs="?", default="leaf")
     bundle = Bundle.open(parser.parse_args().model)
     graphs, anchor = BundleGraphs(bundle), yolo_layers()
-    requests = [request for request in graphs.requests(finder_sizes(bundle, [FULL_HD])) if request.network == "finder"]
+    # A crowded frame gets the glance and the close look, but no second glance.
+    looks_px = GLANCE_PX, bundle.manifest.finder.size_px
+    requests = [whole_request("finder", 1, frame_size(*FULL_HD, px)) for px in looks_px]
     engines = {
         label(request): onnx_layers(graphs.graph(request, "fp16"))
         for request in (*requests, graphs.typical_request("assessor"))
