@@ -69,7 +69,7 @@ class Unreliable:
     """The real networks, with a fault laid over what they say in each look."""
 
     def __init__(self, pipeline, found=lambda look, found: found, verdict=lambda look, verdict: verdict):
-        self.manifest, self.looks = pipeline.manifest, 0
+        self.manifest, self.is_close_up, self.looks = pipeline.manifest, pipeline.is_close_up, 0
         self._pipeline, self._found, self._verdict = pipeline, found, verdict
 
     def find(self, image, min_score):
@@ -113,6 +113,15 @@ def test_a_cut_brings_new_leaves_and_a_flash_does_not(scout):
     assert len(follow(scout.pipeline, [first] * 20 + [other] * 20)) == 4
     assert len(follow(scout.pipeline, [first] * 20 + [flash] * 10 + [first] * 20)) == 2
     assert len(follow(scout.pipeline, [first, other])) == 4
+
+
+@pytest.mark.parametrize(("seed", "severity_pct"), [(0, 30), (2, 30), (3, 10), (8, 30)])
+def test_a_leaf_that_overflows_the_frame_gives_one_row_and_its_spots_none(scout, seed, severity_pct):
+    rng = np.random.default_rng(seed)
+    canvas = Canvas(render_soil(rng, 400, 512))
+    canvas.place(render_leaf(rng, 1100, severity_pct, shape="ovate", disease="spots"), (256, 200), 1100, 15)
+    [leaf] = follow(scout.pipeline, [canvas.image] * 12)
+    assert leaf.view.organ.severity_pct == pytest.approx(100 * canvas.lesion.sum() / canvas.instances.sum(), abs=7)
 
 
 def test_a_flicker_gives_no_row_and_missed_looks_no_second_one(scout):

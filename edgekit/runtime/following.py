@@ -85,10 +85,10 @@ class Follower:
 
     def find(self, image: Image) -> Detections:
         found = self._examiner.find(image, FAINT_SHARE * self._sure_score)
-        if (found.scores >= STEADY_SHARE * self._sure_score).any():
-            return found
-        close_up = whole_frame((image.shape[1], image.shape[0]))
-        return found + close_up if isinstance(self._examiner.measure(image, close_up)[0], Organ) else found
+        is_steady = found.scores >= STEADY_SHARE * self._sure_score
+        if self._examiner.is_close_up(image, found[is_steady]):
+            return found[~is_steady] + whole_frame((image.shape[1], image.shape[0]))
+        return found
 
     def absorb(self, image: Image, look: Look, motion: Motion | None, found: Detections) -> list[Followed]:
         swapped = take_swapped(self._tracker, self._albums, look, found) if self._is_shown_slices else []

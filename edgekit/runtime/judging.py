@@ -25,6 +25,8 @@ SUBJECT_SHARE = 0.4
 """An organ that reaches this far across the frame is what the photo is of, and is measured even if it is cut off."""
 _TRIM_PX = 4
 _NO_OUTLINE_SHARE = 0.85
+MIN_PART_SHARE = 0.1
+"""Of the frame. A smaller organ without an outline is no sign of one that overflows the frame."""
 MIN_CLOSE_UP_SHARE = 0.6
 """Of a frame in which the finder saw nothing, for it to count as a close-up of one organ."""
 MIN_CLOSE_UP_CONTRAST = 4.0
@@ -82,8 +84,8 @@ def has_no_outline(verdict: Verdict) -> bool:
 
 def is_mere_part(verdict: Verdict, size_wh: tuple[int, int]) -> bool:
     """Of a leaf that goes on beyond this box, and may fill the frame."""
-    is_large = isinstance(verdict, Organ) and 0.1 < verdict.area_px / (size_wh[0] * size_wh[1]) < _NO_OUTLINE_SHARE
-    return is_large and has_no_outline(verdict)
+    share = verdict.area_px / (size_wh[0] * size_wh[1]) if isinstance(verdict, Organ) else 0
+    return MIN_PART_SHARE < share < _NO_OUTLINE_SHARE and has_no_outline(verdict)
 
 
 def familiarity(class_logits: Array) -> float:

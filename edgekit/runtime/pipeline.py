@@ -12,11 +12,13 @@ from edgekit.manifest import Manifest, PrecisionChoice
 from edgekit.records import Declined, Findings, Image, Organ
 from edgekit.runtime.doubles import without_shared_tissue
 from edgekit.runtime.finding import find_organs
-from edgekit.runtime.judging import Verdict, has_no_outline, is_mere_part, judge, whole_frame
+from edgekit.runtime.judging import MIN_PART_SHARE, Verdict, has_no_outline, is_mere_part, judge, whole_frame
 from edgekit.runtime.photos import Photo
 from edgekit.runtime.tiling import find_in_tiles, needs_tiles
 from edgekit.stopwatch import Stopwatch
+from edgekit.vision.boxes import box_areas
 from edgekit.vision.cores import usable_cores
+from edgekit.vision.crops import MARGIN
 from edgekit.vision.detections import Detections
 
 _OUTLINED_SCORE = 0.7
@@ -44,6 +46,16 @@ class Examiner:
         watch = Stopwatch()
         with self.backend.hold(image, watch) as frame:
             return self._measure(frame, (image.shape[1], image.shape[0]), found, spread, watch)
+
+    def is_close_up(self, image: Image, found: Detections) -> bool:
+        """Whether `examine` would measure the whole frame in place of these boxes."""
+        watch, size_wh = Stopwatch(), (image.shape[1], image.shape[0])
+        large = found[box_areas(found.boxes) > MIN_PART_SHARE * size_wh[0] * size_wh[1] / (1 + 2 * MARGIN) ** 2]
+        if not len(large) and _has_outline(found):  # the usual frame of a video, which a GPU need not upload again
+            return False
+        with self.backend.hold(image, watch) as frame:
+            verdicts = judge(self.manifest, frame, size_wh, large, watch)
+            return self._close_up(frame, size_wh, found, verdicts, watch) is not None
 
     def examine(self, image: Image, *, spread: bool = False, watch: Stopwatch | None = None) -> Findings:
         """With `spread`, a CPU shares the frame's organs over the cores, and `watch` sees only this thread's."""
@@ -87,12 +99,23 @@ class Examiner:
         self, frame: Frame, size_wh: tuple[int, int], found: Detections, spread: bool, watch: Stopwatch
     ) -> Findings:
         verdicts = self._measure(frame, size_wh, found, spread, watch)
-        # A leaf that overflows the frame shows the finder no outline, so it boxes nothing, or parts and spots.
-        if not (found.scores >= _OUTLINED_SCORE).any() or any(is_mere_part(each, size_wh) for each in verdicts):
-            whole = self._measure(frame, size_wh, whole_frame(size_wh), spread, watch)
-            verdicts = whole if not verdicts or has_no_outline(whole[0]) else verdicts
+        if close_up := self._close_up(frame, size_wh, found, verdicts, watch):
+            verdicts = [close_up]
         organs = without_shared_tissue([each for each in verdicts if isinstance(each, Organ)])
         return Findings(organs, [each for each in verdicts if isinstance(each, Declined)], found.capped)
+
+    def _close_up(
+        self, frame: Frame, size_wh: tuple[int, int], found: Detections, verdicts: list[Verdict], watch: Stopwatch
+    ) -> Verdict:
+        """A leaf that overflows the frame shows the finder no outline, so it boxes nothing, or parts and spots."""
+        if _has_outline(found) and not any(is_mere_part(each, size_wh) for each in verdicts):
+            return None
+        [whole] = judge(self.manifest, frame, size_wh, whole_frame(size_wh), watch)
+        return whole if not len(found) or has_no_outline(whole) else None
+
+
+def _has_outline(found: Detections) -> bool:
+    return bool((found.scores >= _OUTLINED_SCORE).any())
 
 
 class Pipeline(Examiner):
