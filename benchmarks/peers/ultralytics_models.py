@@ -5,6 +5,7 @@ import shutil
 import sys
 from pathlib import Path
 
+import boxed_masks
 import cv2
 import torch
 import ultralytics
@@ -35,6 +36,7 @@ def train(task: str, data: str, epochs: str, output: str) -> None:
     settings = {"imgsz": TRAINING_PX[task], "epochs": int(epochs), "pretrained": False, "amp": False, "plots": False}
     if task == "seg":  # with under 100 photos, the usual 64 to an update would leave it few updates
         settings |= {"batch": 4, "nbs": 4}
+        boxed_masks.install()
     model.train(data=data, project=str(Path(output).parent), **settings)
     shutil.move(model.trainer.best, output)
 
