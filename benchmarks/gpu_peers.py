@@ -55,6 +55,31 @@ class TorchSteps(torch.nn.Module):
         return row(first).lerp(row(second), part[:, 1, :, None, None]).round()
 
 
+class TorchXplnetSteps(torch.nn.Module):
+    """Leaf on black, first layer and the paper's explanation. It averages whole pixels, where edgekit splits them."""
+
+    def __init__(self, spec, cut):
+        super().__init__()
+        self.size, self.threshold, self.top_k, self.white = spec.size_px, spec.threshold, spec.top_k, spec.full_scale
+        self.pad, self.pool = cut.layer.pads[0], cut.pool
+        for name, value in {"kernel": cut.layer.kernel, "bias": cut.layer.bias}.items():
+            self.register_buffer(name, torch.tensor(value, dtype=torch.float16))
+
+    def forward(self, crops, masks):
+        tissue = (masks[:, None] > 0).half()
+        pixels = F.adaptive_avg_pool2d(crops.permute(0, 3, 1, 2) * tissue, self.size).round()
+        leaf = F.adaptive_avg_pool2d(tissue, self.size) >= 0.5
+        maps = F.relu(F.conv2d(pixels / 255, self.kernel, self.bias, 1, self.pad))
+        stem = F.max_pool2d(maps, 2) if self.pool == 2 else maps
+
+        active = (maps > self.threshold) & leaf
+        means = (maps * active).sum((2, 3), dtype=torch.float32) / active.sum((2, 3)).clamp(min=1)
+        importance, top = means.topk(self.top_k)
+        weights = importance / importance.sum(1, keepdim=True).clamp(min=1e-9)
+        level = (maps.take_along_dim(top[..., None, None], 1) * weights[..., None, None]).sum(1)
+        return (255 * (level / self.white).clamp(max=1)).round().byte(), stem
+
+
 def as_graph(function, *arguments):
     """A launcher of one CUDA graph."""
     for _ in range(3):

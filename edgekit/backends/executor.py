@@ -35,8 +35,8 @@ class TensorSpec:
 class Request:
     """One network at one static shape.
 
-    The assessor is asked for at each of `ASSESSOR_BATCHES` when the backend starts. The finder is asked for whole, at
-    batch 1, whenever a frame needs a new input size: any multiples of 32, for whole frames and for tiles.
+    The assessor, and any xPLNet, is asked for at each of `ASSESSOR_BATCHES` when the backend starts. The finder is
+    asked for whole, at batch 1, whenever a frame or a tile needs a new input size: any multiples of 32.
     """
 
     network: Network

@@ -7,6 +7,7 @@ import msgspec
 
 from edgekit.backends.onnx_runtime import bundle_network, onnx_network
 from edgekit.backends.papers import Networks
+from edgekit.backends.tensorrt.emulation import emulated_network
 from edgekit.backends.tensorrt.targets import TARGETS
 from edgekit.bundle import SEEN_FILE, Bundle, Calibration, calibration_file, graph_file, reference_file, write_bundle
 from edgekit.errors import ExportError
@@ -15,7 +16,7 @@ from edgekit.exporting.manifests import calibrated_manifest, with_limits
 from edgekit.exporting.references import reference_arrays, reference_inputs
 from edgekit.exporting.report import Report
 from edgekit.exporting.scoring import scorer
-from edgekit.exporting.tensorrt import verify_tensorrt
+from edgekit.exporting.tensorrt import verify_fp16, verify_tensorrt
 from edgekit.exporting.timing import timed_variant
 from edgekit.exporting.tracing import Traced, trace
 from edgekit.exporting.verification import FIGURES, MAX_FLOAT_ERROR, Quantizer, choose_int8, losses, relative_error
@@ -100,8 +101,11 @@ def export(
         used = [files.get(graph_file(network, "int8"), each.stored) for network, each in traced.items()]
         variants.append(timed_variant("int8", as_int8, sum(map(len, used)), chosen, manifest))
     verdict = None
-    if target and recipe.preset:
-        notes.append(f"The {recipe.preset.network} runs on the CPU, so it has no TensorRT graph to verify.")
+    if target and is_unet:
+        notes.append("The unet runs on the CPU, so it has no TensorRT graph to verify.")
+    elif target and "xplnet" in traced:
+        in_fp16 = floats | {"xplnet": emulated_network(traced["xplnet"].model, "xplnet")}
+        variants.append(verify_fp16(in_fp16, score, truth, notes))
     elif target:
         verdict, as_tensorrt = verify_tensorrt(target, quantizers, score, truth, notes)
         files[VERDICT_FILE] = msgspec.json.encode(verdict)

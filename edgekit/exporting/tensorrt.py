@@ -4,6 +4,7 @@ from collections.abc import Callable, Sequence
 from math import ceil
 
 from edgekit.backends.host import HostNetwork
+from edgekit.backends.papers import Networks
 from edgekit.backends.tensorrt.emulation import emulated_network
 from edgekit.bundle import Calibration
 from edgekit.evaluation.accuracy import Accuracy
@@ -37,14 +38,20 @@ class TensorRtRepairer:
         return next((layers for layers in choices if passes(self.int8(layers))), None)
 
 
+def verify_fp16(networks: Networks, score: Scorer, truth: Accuracy, notes: list[str]) -> Variant:
+    accuracy = score(networks)
+    notes += [f"TensorRT: In FP16, {loss}." for loss in losses(truth, accuracy)]
+    return Variant("tensorrt-fp16", accuracy)
+
+
 def verify_tensorrt(
     target: str, quantizers: dict[Network, Quantizer], score: Scorer, truth: Accuracy, notes: list[str]
 ) -> tuple[Verdict, list[Variant]]:
     repairers = {network: TensorRtRepairer(each) for network, each in quantizers.items()}
     fp16 = {network: each.fp16() for network, each in repairers.items()}
     int8 = {network: each.int8() for network, each in repairers.items()}
-    variants = [Variant("tensorrt-fp16", score(fp16))]
-    found = [f"In FP16, {loss}." for loss in losses(truth, variants[0].accuracy)]
+    variants = [verify_fp16(fp16, score, truth, notes)]
+    found: list[str] = []
     float_layers, _, as_int8 = choose_int8(repairers, int8, fp16, score, truth, found)
     if as_int8:
         variants.append(Variant("tensorrt-int8", as_int8))

@@ -3,7 +3,7 @@
 from dataclasses import dataclass
 
 import numpy as np
-from onnx import ModelProto, NodeProto, TensorProto, helper
+from onnx import ModelProto, NodeProto, TensorProto, helper, numpy_helper
 
 from edgekit.graphs.editing import INPUT, attribute, consumers, copied, set_nodes
 from edgekit.graphs.first_layer import FirstLayer, first_convolution, first_layer
@@ -62,7 +62,7 @@ def is_plain(model: ModelProto) -> bool:
 
 def cut_graph(model: ModelProto, cut: Cut) -> ModelProto:
     """The rest of a graph from `float_graph`. Tensors keep their names, so the bundle's calibration still applies."""
-    rest = copied(model)
+    rest = with_any_batch(model)
     del rest.graph.input[:]
     shape: list[str | int] = ["batch", "stem_rows", "stem_columns", len(cut.layer.kernel)]
     rest.graph.input.append(helper.make_tensor_value_info(STEM, TensorProto.FLOAT16, shape))
@@ -72,6 +72,18 @@ def cut_graph(model: ModelProto, cut: Cut) -> ModelProto:
     ]
     set_nodes(rest.graph, [*entry, *(node for node in rest.graph.node if cut.tensor not in node.output)])
     return rest
+
+
+def with_any_batch(model: ModelProto) -> ModelProto:
+    """A stored xPLNet may flatten its maps into one row, which holds it to one leaf at a time."""
+    freed = copied(model)
+    shapes = {node.input[1] for node in freed.graph.node if node.op_type == "Reshape"}
+    for tensor in freed.graph.initializer:
+        if tensor.name in shapes:
+            rows, *others = numpy_helper.to_array(tensor).tolist()
+            if rows == 1 and -1 not in others:
+                tensor.CopyFrom(numpy_helper.from_array(np.array([-1, *others], np.int64), tensor.name))
+    return freed
 
 
 def _is_halving_pool(node: NodeProto) -> bool:

@@ -131,7 +131,7 @@ def _every_graph(bundle: Bundle, frames: Sequence[Size]) -> Iterator[tuple[str, 
 
 def _note_unverified(graphs: BundleGraphs) -> None:
     for network in graphs.floats:
-        if network == graphs.bundle.manifest.preset:
+        if network not in graphs.cuts:
             _log.info("Scouting runs the %s on the CPU. Its FP16 graph is for use outside edgekit.", network)
-        elif "int8" not in graphs.precisions(network):
+        elif network != "xplnet" and "int8" not in graphs.precisions(network):
             _log.info("The %s is FP16 only: `edgekit export --target` has not passed its INT8 graph.", network)

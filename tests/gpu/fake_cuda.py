@@ -7,7 +7,6 @@ copies need pinned memory, and a capture forbids allocating and waiting.
 import ctypes
 import enum
 import hashlib
-import re
 import shutil
 import subprocess
 import threading
@@ -17,6 +16,8 @@ from pathlib import Path
 from types import SimpleNamespace
 
 import numpy as np
+
+from edgekit.backends.cuda.source import kernel_names
 
 COMPILER = shutil.which("c++")
 _GUARD = 256
@@ -198,8 +199,7 @@ class FakeCuda:
 
 
 def _compiled(source, folder):
-    kernels = re.findall(r"__global__ void __launch_bounds__\(.*\)\s+(\w+)", source)
-    source += "".join(f"\nSHIM_EXPORT({name})" for name in kernels)
+    source += "".join(f"\nSHIM_EXPORT({name})" for name in kernel_names(source))
     library = folder / f"{hashlib.sha256(source.encode()).hexdigest()}.so"
     if not library.exists():
         # Hidden from other builds, as their statics would otherwise be merged.

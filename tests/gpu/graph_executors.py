@@ -5,13 +5,13 @@ import onnxruntime
 from fake_cuda import host_array
 
 from edgekit.backends.executor import TensorSpec
-from edgekit.graphs.cut import cut_graph, find_cut
+from edgekit.graphs.cut import cut_graph, find_cut, with_any_batch
 from edgekit.graphs.weights import float_graph
 
 
 def requested_graph(bundle, request):
     model = float_graph(bundle.graph(request.network, "float"))
-    return cut_graph(model, find_cut(model)) if request.cut else model
+    return cut_graph(model, find_cut(model)) if request.cut else with_any_batch(model)
 
 
 class OnnxExecutors:
@@ -19,7 +19,7 @@ class OnnxExecutors:
 
     def __init__(self, bundle, cuda, dtype=np.float32):
         self.bundle, self.cuda, self.dtype = bundle, cuda, np.dtype(dtype)
-        self.description = {"backend": "fake", "finder": "float", "assessor": "float"}
+        self.description = {"backend": "fake", **dict.fromkeys(bundle.manifest.networks, "float")}
         self.tamper = lambda outputs: None
         self.requests, self.open, self.is_closed = [], set(), False
 

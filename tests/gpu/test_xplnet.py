@@ -1,43 +1,53 @@
-"""An xPLNet bundle on the GPU's backend, which leaves xPLNet itself to the CPU."""
+"""The paper's xPLNet on the GPU's backend."""
 
-import msgspec
+from contextlib import closing
+
 import numpy as np
 import pytest
 from field_files import leaf_picture
-from onnx import TensorProto
-from toy_bundles import GraphBuilder
+from graph_executors import OnnxExecutors
+from toy_bundles import xplnet_bundle
 
+from edgekit.backends.cuda.backend import CudaBackend
+from edgekit.backends.executor import GpuError
 from edgekit.backends.onnx_runtime import cpu_backend
-from edgekit.bundle import Bundle, graph_file, write_bundle
-from edgekit.manifest import XplnetSpec
 from edgekit.runtime.pipeline import Examiner
 
 
-def with_small_xplnet(path):
-    leaf, net, axes = Bundle.open("leaf"), GraphBuilder(np.random.default_rng(0)), np.array([2, 3])
-    pixels = net.add("Div", net.add("Cast", "levels", to=TensorProto.FLOAT), np.float32(255))
-    maps = net.add("Relu", net.convolution(net.add("Transpose", pixels, perm=[0, 3, 1, 2]), 3, 8, 3))
-    net.add("Squeeze", net.convolution(net.add("ReduceMean", maps, axes), 8, 3), axes, name="classes")
-    manifest = msgspec.structs.replace(
-        leaf.manifest,
-        classes=("a", "b", "c"),
-        preset="xplnet",
-        xplnet=XplnetSpec(64, threshold=0.1, full_scale=1),
-        severity_method="explanation",
-    )
-    files = {name: leaf.read(name) for name in leaf.manifest.sha256}
-    write_bundle(path, manifest, files | {graph_file("xplnet", "float"): net.graph(["classes"])})
-    return Bundle.open(path)
-
-
-def test_rows_match_the_cpus(gpu, tmp_path):
-    bundle = with_small_xplnet(tmp_path / "xplnet.edgekit")
-    seen, expected = (
-        Examiner(bundle.manifest, backend).examine(leaf_picture()).organs[0]
+@pytest.mark.parametrize(
+    ("options", "runs_on"),
+    [({"width": 40}, "float"), ({"width": 8, "activation": "HardSwish"}, "cpu float")],
+    ids=["fused", "a layer that the kernel lacks"],
+)
+def test_rows_match_the_cpus(gpu, tmp_path, options, runs_on):
+    bundle = xplnet_bundle(tmp_path / "xplnet.edgekit", **options)
+    picture = np.hstack([leaf_picture(each) for each in range(3)])
+    on_gpu, on_cpu = (
+        sorted(Examiner(bundle.manifest, backend).examine(picture).organs, key=lambda organ: organ.box_xyxy)
         for backend in (gpu(bundle), cpu_backend(bundle, "float"))
     )
-    assert gpu(bundle).description["xplnet"] == "cpu float"
-    assert (seen.label, seen.severity_method) == (expected.label, "explanation")
-    assert seen.confidence == pytest.approx(expected.confidence, abs=0.01)
-    assert seen.severity_pct == pytest.approx(expected.severity_pct, abs=0.1)
-    assert expected.severity_pct > 1
+    assert gpu(bundle).description["xplnet"] == runs_on
+    assert len(on_cpu) >= 3
+    for seen, expected in zip(on_gpu, on_cpu, strict=True):
+        assert (seen.label, seen.severity_method) == (expected.label, "explanation")
+        assert seen.confidence == pytest.approx(expected.confidence, abs=0.01)
+        assert seen.severity_pct == pytest.approx(expected.severity_pct, abs=0.1)
+        assert np.abs(seen.explanation.astype(int) - expected.explanation).mean() < 0.1
+        assert expected.severity_pct > 1
+
+
+def test_a_wrong_kernel_is_refused(cuda, tmp_path):
+    bundle = xplnet_bundle(tmp_path / "xplnet.edgekit", width=8)
+    cuda.edit_source = lambda source: source.replace("sum / fmaxf(count, 1.0f)", "count")
+    with pytest.raises(GpuError, match="self-check: the xplnet's explanation"):
+        CudaBackend(bundle, OnnxExecutors(bundle, cuda))
+    assert cuda.is_clean
+
+
+def test_the_pytorch_stand_in_runs_it(fake_driver, tmp_path):
+    pytest.importorskip("torch")  # first, as it imports the real cuda-bindings
+    from torch_executors import TorchExecutors
+
+    bundle = xplnet_bundle(tmp_path / "xplnet.edgekit", width=8)
+    with fake_driver() as cuda, closing(CudaBackend(bundle, TorchExecutors(bundle, half=False, fake=cuda))) as backend:
+        assert backend.description["xplnet"] == "float"

@@ -52,7 +52,11 @@ class TorchGraph:
             stride, pad = attribute(node, "strides", [1])[0], attribute(node, "pads", [0])[0]
             groups = attribute(node, "group", 1)
             return lambda x: F.conv2d(x, kernel, bias, stride, pad, 1, groups)
-        if kind in ("Add", "Sub", "Mul"):
+        if kind == "Gemm":
+            kernel, bias = map(self._tensor, known)
+            kernel = kernel if attribute(node, "transB", 0) else kernel.T
+            return lambda x: F.linear(x, kernel, bias)
+        if kind in ("Add", "Sub", "Mul", "Div"):
             operator = getattr(torch, kind.lower())
             if not known:
                 return operator
@@ -72,6 +76,7 @@ class TorchGraph:
             "HardSwish": F.hardswish,
             "MaxPool": lambda x: F.max_pool2d(x, 2),
             "Resize": lambda x: F.interpolate(x, scale_factor=2.0),
+            "Reshape": lambda x: x.flatten(1),
             "Transpose": lambda x: x.permute(order),
             "Concat": lambda *parts: torch.cat(parts, axis),
         }[kind]
@@ -91,7 +96,7 @@ class TorchExecutors:
     def __init__(self, bundle, *, half=True, compiled=False, fake=None):
         self.bundle, self.half, self.compiled, self.fake = bundle, half, compiled, fake
         precision = "fp16" if half else "float"
-        self.description = {"backend": "pytorch", "finder": precision, "assessor": precision}
+        self.description = {"backend": "pytorch", **dict.fromkeys(bundle.manifest.networks, precision)}
         torch.backends.cudnn.allow_tf32 = False
 
     def load(self, request):

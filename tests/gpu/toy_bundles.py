@@ -8,7 +8,7 @@ import numpy as np
 from onnx import TensorProto, helper, numpy_helper
 
 from edgekit.bundle import Bundle, graph_file, reference_file, write_bundle
-from edgekit.manifest import Explanation
+from edgekit.manifest import Explanation, XplnetSpec
 from edgekit.vision.crops import INPUT_SCALE, INPUT_ZERO
 from edgekit.vision.masks import CELL
 
@@ -34,6 +34,10 @@ class GraphBuilder:
         weights = kernel.astype(np.float32), self._rng.normal(bias, 0.05, outputs).astype(np.float32)
         return self.add("Conv", given, *weights, strides=[stride] * 2, pads=[taps // 2] * 4)
 
+    def dense(self, given, inputs, outputs, name=None):
+        kernel = self._rng.normal(0, (2 / inputs) ** 0.5, (outputs, inputs)).astype(np.float32)
+        return self.add("Gemm", given, kernel, np.zeros(outputs, np.float32), name=name, transB=1)
+
     def pooled(self, given):
         return self.add("MaxPool", given, kernel_shape=[2, 2], strides=[2, 2])
 
@@ -48,23 +52,18 @@ class GraphBuilder:
         return self._constants[-1].name
 
 
-def toy_bundle(path, *, size_px=64, maps=128, taps=3, stride=1, pool=True, activation="Relu", deeper=()):
-    """By default its first layer is xPLNet's. `deeper` gives the widths of further 3 x 3 layers, each pooled."""
+def toy_bundle(path, *, size_px=64, maps=128, taps=3, stride=1, pool=True, activation="Relu"):
+    """By default its assessor's first layer has the shape of xPLNet's."""
     rng, leaf, classes = np.random.default_rng(0), Bundle.open("leaf"), ("a", "b", "c")
     net = GraphBuilder(rng)
     fine = net.add(activation, net.convolution(net.normalised(), 3, maps, taps, stride))
     fine = net.pooled(fine) if pool else fine
-    fine = net.add("Relu", net.convolution(fine, maps, 8, 1, CELL // stride // (1 + pool))) if not deeper else fine
-    width = maps if deeper else 8
-    for each in deeper[:1]:
-        fine, width = net.pooled(net.add("Relu", net.convolution(fine, width, each, 3))), each
+    fine = net.add("Relu", net.convolution(fine, maps, 8, 1, CELL // stride // (1 + pool)))
     for name, bias in (("organ", 0.35), ("lesion", -0.25)):
-        packed = net.convolution(fine, width, CELL * CELL, bias=bias, tied=True)
+        packed = net.convolution(fine, 8, CELL * CELL, bias=bias, tied=True)
         net.add("Transpose", packed, name=name, perm=[0, 2, 3, 1])
-    for each in deeper[1:]:
-        fine, width = net.pooled(net.add("Relu", net.convolution(fine, width, each, 3))), each
     axes = np.array([2, 3])
-    net.add("Squeeze", net.convolution(net.add("ReduceMean", fine, axes), width, len(classes)), axes, name="classes")
+    net.add("Squeeze", net.convolution(net.add("ReduceMean", fine, axes), 8, len(classes)), axes, name="classes")
     assessor = net.graph(["organ", "lesion", "classes"])
 
     net = GraphBuilder(rng)
@@ -90,4 +89,26 @@ def toy_bundle(path, *, size_px=64, maps=128, taps=3, stride=1, pool=True, activ
         reference_file("assessor"): reference.getvalue(),
     }
     write_bundle(path, manifest, files)
+    return Bundle.open(path)
+
+
+def xplnet_bundle(path, *, start="leaf", width=128, size_px=64, activation="Relu"):
+    """A shipped model, with the paper's xPLNet in random weights. Like a stored one, it flattens to one row."""
+    start, net = Bundle.open(start), GraphBuilder(np.random.default_rng(0))
+    pixels = net.add("Transpose", net.add("Cast", "levels", to=TensorProto.FLOAT), perm=[0, 3, 1, 2])
+    maps = net.add(activation, net.convolution(net.add("Div", pixels, np.float32(255)), 3, width, 3))
+    for _ in range(4):
+        maps = net.add("Relu", net.convolution(net.pooled(maps), width, width, 3))
+    values = width * (size_px // 16) ** 2
+    hidden = net.add("Relu", net.dense(net.add("Reshape", maps, np.array([1, values])), values, 500))
+    net.dense(net.add("Relu", net.dense(hidden, 500, 100)), 100, 3, name="classes")
+    manifest = msgspec.structs.replace(
+        start.manifest,
+        classes=("a", "b", "c"),
+        preset="xplnet",
+        xplnet=XplnetSpec(size_px, threshold=0.1, full_scale=1),
+        severity_method="explanation",
+    )
+    files = {name: start.read(name) for name in start.manifest.sha256}
+    write_bundle(path, manifest, files | {graph_file("xplnet", "float"): net.graph(["classes"])})
     return Bundle.open(path)

@@ -106,7 +106,7 @@ def test_one_wrong_place_in_a_batch_fails_the_engine(built_jetson, verified):
     built_jetson.spoil = spoiling({"fp16"}, lambda output: np.copyto(output[3], output[2]))
     executors = TensorRtExecutors(verified, "float")
     with pytest.raises(GpuError, match="off the reference"):
-        executors.load(executors.graphs.assessor_request(4))
+        executors.load(executors.graphs.crop_request("assessor", 4))
 
 
 def test_int8_that_export_did_not_verify_is_never_built(jetson, with_verdict):

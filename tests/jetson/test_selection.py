@@ -11,6 +11,7 @@ import numpy as np
 import pytest
 from fake_cuda import COMPILER
 from tools import require_tool
+from toy_bundles import xplnet_bundle
 
 from edgekit import Scout
 from edgekit.backends.board import has_nvidia_gpu
@@ -46,12 +47,24 @@ def test_build_prepares_all_that_scouting_needs(built_jetson, verified, command,
     result = command("build", verified.path)
     assert result.exit_code == 0, result.output
     rows = [line.split() for line in result.stdout.splitlines()[1:]]
-    assert sorted((row[1], row[-1]) for row in rows) == [("fp16", "passed")] * 2 + [("int8", "used")] * 5
+    assert sorted((row[1], row[-1]) for row in rows) == [("fp16", "passed")] * 2 + [("int8", "used")] * 6
+    assert "finder-1x544x960x3" in result.stdout, "so small a finder searches a 1080p photo in tiles"
     assert "Building finder" in result.stderr
     built_jetson.builds.clear()
     assert_scores_as_the_cpu_does(verified.path, photo)
     assert built_jetson.builds == []
     assert built_jetson.alive["contexts"] == 0
+
+
+def test_xplnet_gets_engines_of_its_own_in_fp16(jetson, with_verdict, command, photo, tmp_path):
+    require_tool(COMPILER is not None and sys.platform == "linux", "a C++ compiler for Linux")
+    bundle = xplnet_bundle(tmp_path / "xplnet.edgekit", start=with_verdict(None).path, width=8)
+    used = json.loads(command("build", bundle.path, "--json").stdout)["used"]
+    engines = [(each["engine"], each["precision"]) for each in used if each["engine"].startswith("xplnet")]
+    assert engines == [(f"xplnet-cut-{batch}x32x32x8", "fp16") for batch in (1, 4, 16)]
+    jetson.builds.clear()
+    assert_scores_as_the_cpu_does(bundle.path, photo)
+    assert jetson.builds == []
 
 
 @pytest.mark.gpu

@@ -129,7 +129,9 @@ def test_a_frame_size_must_be_two_numbers(command, frame):
 def test_tensorrt_rtx_compiles_int8_and_explains_a_refusal(graphs):
     require_tool(bool(find_spec("tensorrt_rtx")), "tensorrt-rtx")
     rtx = import_tensorrt_rtx()
-    assert len(build_without_gpu(rtx, graphs.graph(graphs.assessor_request(1), "int8").SerializeToString())) > 1e6
+    assert (
+        len(build_without_gpu(rtx, graphs.graph(graphs.crop_request("assessor", 1), "int8").SerializeToString())) > 1e6
+    )
     with pytest.raises(GpuError, match=r"could not read the graph: .*operator"):
         build_without_gpu(rtx, graphs.bundle.graph("finder", "int8"))
 

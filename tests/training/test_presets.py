@@ -63,7 +63,8 @@ def test_a_preset_is_verified_evaluated_and_scouted_like_any_model(
     assert (bundle.manifest.format_version, bundle.manifest.assessor.limits.min_familiarity) == (2, None)
     assert {"pytorch", "float"} <= set(bundle.manifest.validation)
     assert bundle.has(name, "int8") == ("int8" in bundle.manifest.validation)
-    assert f"The {name} runs on the CPU" in bundle.path.with_suffix(".report.json").read_text()
+    assert ("runs on the CPU" in bundle.path.with_suffix(".report.json").read_text()) == (name == "unet")
+    assert ("tensorrt-fp16" in bundle.manifest.validation) == (name == "xplnet")
 
     scored = json.loads(edgekit_command("evaluate", bundle.path, masked_photos, "--json").stdout)
     assert (scored["photos"], scored["no_organ_share"], scored["accuracy"] is None) == (6, 0, name == "unet")

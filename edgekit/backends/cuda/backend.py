@@ -8,23 +8,25 @@ from dataclasses import dataclass
 from functools import partial
 from queue import LifoQueue
 
+import cv2
 import numpy as np
 
 from edgekit.backends.cuda.device import Device
 from edgekit.backends.cuda.first_maps import FirstMaps
 from edgekit.backends.cuda.frames import FrameBuffer
 from edgekit.backends.cuda.self_check import SelfCheck
-from edgekit.backends.cuda.source import kernel_source
+from edgekit.backends.cuda.source import kernel_source, xplnet_source
 from edgekit.backends.cuda.stages import AssessorStage, FinderStage
+from edgekit.backends.cuda.xplnet import XplnetStage
 from edgekit.backends.executor import ASSESSOR_BATCHES, Executors, GpuError
 from edgekit.backends.interface import Assessment, Frame
 from edgekit.backends.onnx_runtime import bundle_network
 from edgekit.backends.papers import Xplnet
-from edgekit.backends.tensorrt.graphs import FULL_HD
+from edgekit.backends.tensorrt.graphs import FULL_HD, xplnet_cut
 from edgekit.bundle import Bundle
 from edgekit.graphs.cut import find_cut
 from edgekit.graphs.weights import float_graph
-from edgekit.records import Array, Box, Image
+from edgekit.records import Array, Box, Image, Mask
 from edgekit.stopwatch import Stopwatch
 from edgekit.vision.crops import fit_window, frame_size
 from edgekit.vision.detections import Detections, decode_detections
@@ -62,7 +64,7 @@ class CudaBackend:
 
     @property
     def description(self) -> dict[str, str]:
-        return self._description | ({"xplnet": f"cpu {self._xplnet.network.name}"} if self._xplnet else {})
+        return self._description | ({"xplnet": f"cpu {self._cpu_xplnet.network.name}"} if self._cpu_xplnet else {})
 
     @contextmanager
     def hold(self, image: Image, watch: Stopwatch) -> Iterator[Frame]:
@@ -88,9 +90,9 @@ class CudaBackend:
         while left := windows[len(assessments) :]:
             # An unused place costs the network as much as a used one, so few leaves go in two small batches.
             stage = next((each for each in self._assessors if 2 * each.batch > len(left)), self._assessors[-1])
-            assessments += self._assess_batch(stage, frame, left[: stage.batch])
+            assessments += self._assess_batch(stage, frame, left[: stage.batch], self._xplnets.get(stage.batch))
         watch.lap("assessor")
-        return [self._xplnet.reassess(seen, watch) for seen in assessments] if self._xplnet else assessments
+        return [self._cpu_xplnet.reassess(seen, watch) for seen in assessments] if self._cpu_xplnet else assessments
 
     def close(self) -> None:
         """Waits for the launch in progress. A frame that another thread still holds then raises `GpuError`."""
@@ -110,8 +112,9 @@ class CudaBackend:
         spec, model = bundle.manifest.assessor, float_graph(bundle.graph("assessor", "float"))
         cut = find_cut(model)
         self._maps = FirstMaps(model, cut, spec.explanation)
-        paper = bundle.manifest.xplnet
-        self._xplnet = Xplnet(bundle_network(bundle, "xplnet", "auto"), paper) if paper else None
+        paper, paper_cut = bundle.manifest.xplnet, xplnet_cut(bundle)
+        self._cpu_xplnet = Xplnet(bundle_network(bundle, "xplnet", "auto"), paper) if paper and not paper_cut else None
+        self._xplnets: dict[int, XplnetStage] = {}
         with self._device.session():
             self._device.compile(kernel_source(spec, cut))
             self._description = self._executors.description
@@ -123,6 +126,13 @@ class CudaBackend:
             ]
             for stage in self._assessors:
                 self._check.assessor(stage, self._check_frame, partial(self._assess_batch, stage, self._check_frame))
+            if paper and paper_cut:
+                self._device.compile(xplnet_source(paper, paper_cut, spec.size_px))
+                classes = len(bundle.manifest.classes)
+                for stage in self._assessors:
+                    xplnet = XplnetStage(stage, self._executors, self._resources, paper, paper_cut, classes)
+                    self._check.xplnet(xplnet, self._check_frame)
+                    self._xplnets[stage.batch] = xplnet
             self._finder(frame_size(*FULL_HD, bundle.manifest.finder.size_px))
         for frame in self._frames:
             self._idle.put(frame)
@@ -140,12 +150,18 @@ class CudaBackend:
         self._finders.move_to_end(size_wh)
         return self._finders[size_wh][0]
 
-    def _assess_batch(self, stage: AssessorStage, frame: FrameBuffer, windows: Sequence[Box]) -> list[Assessment]:
+    def _assess_batch(
+        self, stage: AssessorStage, frame: FrameBuffer, windows: Sequence[Box], xplnet: XplnetStage | None = None
+    ) -> list[Assessment]:
         with self._device.session():
             results = stage.run(frame, windows)
+            if xplnet:
+                results |= xplnet.run(len(windows))
         tallies, crops, masks = results["tallies"], results["crops"], results["masks"]
         classes = _finite(results["classes"], "assessor", overflowed=bool(tallies["overflows"].any()))
-        if stage.cut:
+        if xplnet:
+            explanations = list(map(_over_leaf, results["explanations"], masks))
+        elif stage.cut:
             explanations = list(results["explanations"])
         else:
             explanations = list(map(self._maps.explain, crops, masks, classes.argmax(axis=1).tolist()))
@@ -164,6 +180,11 @@ class CudaFrame:
 
     def assess(self, windows: Sequence[Box], watch: Stopwatch) -> list[Assessment]:
         return self.backend.assess(self.buffer, windows, watch)
+
+
+def _over_leaf(explanation: Mask, mask: Mask) -> Mask:
+    """xPLNet's map at the crop's size, and black beside the leaf."""
+    return cv2.resize(explanation, mask.shape, interpolation=cv2.INTER_NEAREST_EXACT) * (mask > 0)
 
 
 def _finite(logits: Array, network: str, *, overflowed: bool = False) -> Array:

@@ -7,7 +7,7 @@ from contextlib import contextmanager, suppress
 from importlib import import_module
 from typing import Any
 
-from edgekit.backends.cuda.source import NVCC_OPTIONS, THREADS
+from edgekit.backends.cuda.source import NVCC_OPTIONS, THREADS, kernel_names
 from edgekit.backends.executor import GpuError
 
 _STREAM_NON_BLOCKING = 1
@@ -31,7 +31,7 @@ class Device:
                 f'pycuda cannot be loaded ({error}). In the edgekit folder, run: pip install ".[gpu]"'
             ) from error
         self.turn = threading.RLock()
-        self._module: Any = None
+        self._modules: dict[str, Any] = {}
         self._kernels: dict[str, Any] = {}
         with self._errors():
             self.driver.init()
@@ -55,19 +55,20 @@ class Device:
             self.stream.synchronize()
 
     def compile(self, source: str) -> None:
-        """For this GPU. pycuda caches the result on disk."""
+        """For this GPU, beside any kernels compiled before. pycuda caches the result on disk."""
         if (nvcc := find_nvcc()) is None:
             raise GpuError(f"nvcc is neither on the PATH nor in {_TOOLKIT}; install the CUDA toolkit")
         compiler = import_module("pycuda.compiler")
         try:
-            self._module = compiler.SourceModule(source, nvcc=nvcc, options=list(NVCC_OPTIONS), no_extern_c=True)
+            module = compiler.SourceModule(source, nvcc=nvcc, options=list(NVCC_OPTIONS), no_extern_c=True)
         except OSError as error:
             raise GpuError(f"the kernels cannot be compiled ({error})") from error
+        self._modules |= dict.fromkeys(kernel_names(source), module)
 
     def launch(self, kernel: str, blocks: int, arguments: Sequence[int]) -> None:
         """Every kernel takes only addresses and `size_t`s."""
         if kernel not in self._kernels:
-            self._kernels[kernel] = self._module.get_function(kernel).prepare("P" * len(arguments))
+            self._kernels[kernel] = self._modules[kernel].get_function(kernel).prepare("P" * len(arguments))
         self._kernels[kernel].prepared_async_call((blocks, 1), (THREADS, 1, 1), self.stream, *arguments)
 
     def close(self) -> None:
@@ -77,7 +78,8 @@ class Device:
             # pycuda frees these as they are dropped, which works on any thread only while their context is current.
             with suppress(GpuError), self._current():
                 self._kernels.clear()
-                self._module = self.stream = None
+                self._modules.clear()
+                self.stream = None
             context, self._context = self._context, None
             with suppress(self.driver.Error):
                 context.detach()

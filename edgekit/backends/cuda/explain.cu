@@ -18,10 +18,9 @@ __device__ inline bool is_interior(Logits organ, int leaf, Point corner) {
     return all;
 }
 
-// Each map's excess over its threshold, summed over the tile's interior in a fixed order, so that runs repeat exactly.
+// Each map's excess over its threshold, summed over the tile's interior.
 __device__ inline void sum_excess(const float* patch, const float* __restrict__ layer, const float* thresholds,
                                   const bool* interior, float* sums) {
-    __shared__ float by_quad[QUADS][MAPS_PER_PASS + 1];  // the odd length spreads a column over the memory banks
     const Point at = quad_corner();
     bool counts[4];
 #pragma unroll
@@ -38,17 +37,7 @@ __device__ inline void sum_excess(const float* patch, const float* __restrict__ 
                 if (counts[cell]) excess.values[each] += fmaxf(quad[cell].values[each] - thresholds[map + each], 0.0f);
             }
         }
-#pragma unroll
-        for (int each = 0; each < GROUP; ++each) {
-            by_quad[threadIdx.x / (THREADS / QUADS)][first_map() + each] = excess.values[each];
-        }
-        __syncthreads();
-        if (threadIdx.x < MAPS_PER_PASS && pass + threadIdx.x < MAPS) {
-            float sum = 0.0f;
-            for (int quad = 0; quad < QUADS; ++quad) sum += by_quad[quad][threadIdx.x];
-            sums[pass + threadIdx.x] = sum;
-        }
-        __syncthreads();
+        sum_over_quads(excess, pass, sums);
     }
 }
 
@@ -60,33 +49,12 @@ __device__ inline int best_class(Logits classes, int leaf) {
     return best;
 }
 
-struct Ranking {
-    int maps[TOP_K + 1];
-    float importance[TOP_K + 1];  // best first; the last is the best map left out
-};
-
-__device__ inline const Ranking& rank_maps(const float* sums, const float* gains) {
-    __shared__ float importance[MAPS];
-    __shared__ Ranking ranking;
-    const int map = threadIdx.x;
-    if (map < MAPS) {
-        float sum = 0.0f;
-        for (int tile = 0; tile < TILES; ++tile) sum += sums[tile * MAPS + map];
-        importance[map] = sum * gains[map];
-    }
-    __syncthreads();
-    if (map < MAPS) {
-        int rank = 0;
-        for (int other = 0; other < MAPS; ++other) {
-            rank += importance[other] > importance[map] || (importance[other] == importance[map] && other < map);
-        }
-        if (rank <= TOP_K) {
-            ranking.maps[rank] = map;
-            ranking.importance[rank] = importance[map];
-        }
-    }
-    __syncthreads();
-    return ranking;
+// Of this thread's map.
+__device__ inline float map_importance(const float* sums, const float* gains) {
+    if (threadIdx.x >= MAPS) return 0.0f;
+    float sum = 0.0f;
+    for (int tile = 0; tile < TILES; ++tile) sum += sums[tile * MAPS + threadIdx.x];
+    return sum * gains[threadIdx.x];
 }
 
 // The first phase decodes the mask and sums each map's excess; the second draws the top maps.
@@ -124,7 +92,7 @@ measure_and_explain(const Job* jobs, Tally* tallies, unsigned char* masks, const
     const bool counts = cell;
     if (!__syncthreads_or(counts)) return;
     const float* class_gains = gains + best_class({classes, class_bytes}, task.leaf) * MAPS;
-    const Ranking& ranking = rank_maps(sums, class_gains);
+    const Ranking& ranking = rank_maps(map_importance(sums, class_gains));
     const float* patch = load_patch(crop, tally, corner);
     if (!counts) return;
     float level = 0.0f, total_weight = 0.0f;

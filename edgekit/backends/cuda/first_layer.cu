@@ -1,4 +1,4 @@
-// The assessor's first convolution, ReLU and pool. A cell is one position of the convolution's output.
+// A network's first convolution, ReLU and pool. A cell is one position of the convolution's output.
 //
 // A block takes a square tile of cells. Each thread takes a quad of 2 x 2 cells and a group of maps, so that a weight
 // is loaded once for four cells, an input once for the group, and the pool needs no other thread.
@@ -31,20 +31,6 @@ __device__ inline Point quad_corner() {
     return {quad % (TILE / 2) * 2, quad / (TILE / 2) * 2};
 }
 __device__ inline int first_map() { return threadIdx.x % (THREADS / QUADS) * GROUP; }
-
-// All that a tile's cells see, as the network's normalised input with its zero padding, in shared memory.
-__device__ inline const float* load_patch(const unsigned char* crop, const Tally& tally, Point corner) {
-    __shared__ float patch[PATCH * PATCH * 3];
-    const unsigned char* table = level_table(tally, SIZE, SIZE);
-    for (int index = threadIdx.x; index < PATCH * PATCH * 3; index += THREADS) {
-        const int y = corner.y * STRIDE - PAD + index / (PATCH * 3);
-        const int byte = (corner.x * STRIDE - PAD) * 3 + index % (PATCH * 3);
-        const bool is_padding = y < 0 || y >= SIZE || byte < 0 || byte >= SIZE * 3;
-        patch[index] = is_padding ? 0.0f : (table[crop[y * SIZE * 3 + byte]] - INPUT_ZERO) * (float)INPUT_SCALE;
-    }
-    __syncthreads();
-    return patch;
-}
 
 __device__ inline float input_at(const float* patch, int x, int y, int weight) {
     return patch[((y * STRIDE + weight / (TAPS * 3)) * PATCH + x * STRIDE) * 3 + weight % (TAPS * 3)];
@@ -79,36 +65,63 @@ __device__ inline float convolve_cell(const float* patch, const float* __restric
     return fmaxf(sum, 0.0f);
 }
 
-// The input of a cut assessor: leaves x rows x columns x maps.
-extern "C" __global__ void __launch_bounds__(THREADS, 3)
-crop_to_stem(const Job* jobs, unsigned* tickets, Tally* tallies, unsigned char* crops, size_t leaves,
-             __half* stem, const float* __restrict__ layer) {
-    constexpr int CROP_TILES = SIZE * SIZE / (CROP_TILE * CROP_TILE), SIDE = CELLS / POOL;
-    const Task task = draw_task(tickets, leaves, CROP_TILES, TILES);
-    const Job job = jobs[task.leaf];
-    if (!job.origin) return;
-    Tally& tally = tallies[task.leaf];
-    unsigned char* crop = crops + (size_t)task.leaf * SIZE * SIZE * 3;
-    if (task.is_first_phase) return crop_tile<CROP_TILE>(job, tally, crop, SIZE, SIZE, task.tile);
+// Pools a quad into a cut network's input: leaves x rows x columns x maps.
+__device__ inline void store_quad(__half* stem, int leaf, Point corner, int map, const MapGroup quad[4]) {
+    constexpr int SIDE = CELLS / POOL;
+    const Point at = quad_corner();
+#pragma unroll
+    for (int cell = 0; cell < 4; cell += POOL * POOL) {
+        HalfGroup pooled;
+#pragma unroll
+        for (int each = 0; each < GROUP; ++each) {
+            float value = quad[cell].values[each];
+#pragma unroll
+            for (int other = 1; other < POOL * POOL; ++other) value = fmaxf(value, quad[other].values[each]);
+            pooled.values[each] = __float2half_rn(value);
+        }
+        const int x = (corner.x + at.x + cell % 2) / POOL, y = (corner.y + at.y + cell / 2) / POOL;
+        *(HalfGroup*)(stem + (((size_t)leaf * SIDE + y) * SIDE + x) * MAPS + map) = pooled;
+    }
+}
 
-    await_tiles(&tally.tiles_cropped, CROP_TILES);
-    const Point corner = tile_corner(task.tile), at = quad_corner();
-    const float* patch = load_patch(crop, tally, corner);
-    for (int map = first_map(); map < MAPS; map += MAPS_PER_PASS) {
-        MapGroup quad[4];
-        convolve_quad(patch, layer, map, quad);
+// Adds up each map of one pass over the block's quads, in a fixed order, so that runs repeat exactly.
+__device__ inline void sum_over_quads(const MapGroup& group, int pass, float* sums) {
+    __shared__ float by_quad[QUADS][MAPS_PER_PASS + 1];  // the odd length spreads a column over the memory banks
 #pragma unroll
-        for (int cell = 0; cell < 4; cell += POOL * POOL) {
-            HalfGroup pooled;
-#pragma unroll
-            for (int each = 0; each < GROUP; ++each) {
-                float value = quad[cell].values[each];
-#pragma unroll
-                for (int other = 1; other < POOL * POOL; ++other) value = fmaxf(value, quad[other].values[each]);
-                pooled.values[each] = __float2half_rn(value);
-            }
-            const int x = (corner.x + at.x + cell % 2) / POOL, y = (corner.y + at.y + cell / 2) / POOL;
-            *(HalfGroup*)(stem + (((size_t)task.leaf * SIDE + y) * SIDE + x) * MAPS + map) = pooled;
+    for (int each = 0; each < GROUP; ++each) {
+        by_quad[threadIdx.x / (THREADS / QUADS)][first_map() + each] = group.values[each];
+    }
+    __syncthreads();
+    if (threadIdx.x < MAPS_PER_PASS && pass + threadIdx.x < MAPS) {
+        float sum = 0.0f;
+        for (int quad = 0; quad < QUADS; ++quad) sum += by_quad[quad][threadIdx.x];
+        sums[pass + threadIdx.x] = sum;
+    }
+    __syncthreads();
+}
+
+struct Ranking {
+    int maps[TOP_K + 1];
+    float importance[TOP_K + 1];  // best first; the last is the best map left out, if there is one
+};
+
+// Each of the first MAPS threads gives the importance of its own map.
+__device__ inline const Ranking& rank_maps(float own) {
+    __shared__ float importance[MAPS];
+    __shared__ Ranking ranking;
+    const int map = threadIdx.x;
+    if (map < MAPS) importance[map] = own;
+    __syncthreads();
+    if (map < MAPS) {
+        int rank = 0;
+        for (int other = 0; other < MAPS; ++other) {
+            rank += importance[other] > own || (importance[other] == own && other < map);
+        }
+        if (rank <= TOP_K) {
+            ranking.maps[rank] = map;
+            ranking.importance[rank] = own;
         }
     }
+    __syncthreads();
+    return ranking;
 }

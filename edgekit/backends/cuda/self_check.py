@@ -11,17 +11,18 @@ import numpy as np
 from edgekit.backends.cuda.first_maps import FirstMaps
 from edgekit.backends.cuda.frames import FrameBuffer
 from edgekit.backends.cuda.stages import AssessorStage, FinderStage, Stage
+from edgekit.backends.cuda.xplnet import XplnetStage
 from edgekit.backends.executor import GpuError
 from edgekit.backends.interface import Assessment
-from edgekit.backends.onnx_runtime import onnx_network
-from edgekit.backends.tensorrt.probes import worst_error
+from edgekit.backends.onnx_runtime import float_network, onnx_network
+from edgekit.backends.tensorrt.probes import reference_crops, worst_error
 from edgekit.bundle import Bundle
-from edgekit.graphs.editing import INPUT
 from edgekit.graphs.weights import float_graph
 from edgekit.manifest import Network
 from edgekit.records import Array, Box, Image
-from edgekit.vision.crops import BLACK_OFFSET, INPUT_ZERO, LEVELS_PER_LOG, crop, fit_window, to_levels
+from edgekit.vision.crops import crop, fit_window, to_levels
 from edgekit.vision.masks import decode_mask, severity_pct
+from edgekit.vision.xplnet import explanation_map, leaf_on_black
 
 _CROP_LEVELS = 3
 """On x86 the crops are equal. OpenCV's Arm code may round each resize its own way."""
@@ -30,14 +31,13 @@ _STEM_SHARE = 0.005
 _EXPLANATION_LEVELS = 2
 _FLOAT_ERROR, _INT8_ERROR = 0.1, 0.5
 """Of `worst_error`. An engine has met a limit of its own when it was built; these catch it being run wrongly."""
-_MIDDLE_BRIGHTNESS = 100
+_OUTLINE_SHARE = 0.01
+"""Of xPLNet's pixels. One that is just half leaf may count either way."""
 
 
 def built_in_picture(bundle: Bundle) -> Image:
     """The bundle's reference leaves, side by side, at a size that makes the crop halve each axis differently."""
-    levels = np.hstack(list(bundle.reference("assessor")[INPUT])).astype(np.float32)
-    pixels = np.exp((levels - INPUT_ZERO) / LEVELS_PER_LOG) * (_MIDDLE_BRIGHTNESS + BLACK_OFFSET) - BLACK_OFFSET
-    return np.asarray(cv2.resize(pixels.clip(0, 255).astype(np.uint8), None, fx=3.5, fy=1.75))
+    return np.asarray(cv2.resize(np.hstack(list(reference_crops(bundle))), None, fx=3.5, fy=1.75))
 
 
 class SelfCheck:
@@ -56,14 +56,7 @@ class SelfCheck:
     def assessor(
         self, stage: AssessorStage, frame: FrameBuffer, assess: Callable[[Sequence[Box]], list[Assessment]]
     ) -> None:
-        width, height = frame.width, frame.height
-        # Every place in the batch is used, and an odd number of windows tells the places apart.
-        boxes = (
-            (width // 2, 0, width, height),
-            (3, 5, width // 2, height),
-            (width // 5, height // 4, width // 3, height),
-        )
-        windows = [fit_window(boxes[place % len(boxes)], stage.size_wh) for place in range(stage.batch)]
+        windows = _windows(stage, frame)
         assessments = assess(windows)
         outputs = self._up_to_logits(stage, windows)
         for place, seen in enumerate(assessments):
@@ -75,6 +68,23 @@ class SelfCheck:
             _require(stage, "severity", seen.severity_pct or 0, severity_pct(mask) or 0, 0)
             explanation = self._maps.explain(seen.crop, mask, int(classes.argmax()))
             _require(stage, "explanation", seen.explanation, explanation, _EXPLANATION_LEVELS)
+
+    def xplnet(self, stage: XplnetStage, frame: FrameBuffer) -> None:
+        assessed = stage.assessor.run(frame, _windows(stage.assessor, frame))
+        results, views, stems = stage.run(stage.batch), stage.read("views"), stage.read(stage.request.input.name)
+        network, spec, pool = float_network(self._bundle.graph("xplnet", "float"), "xplnet"), stage.spec, stage.cut.pool
+        for place, (view, stem) in enumerate(zip(views, stems, strict=True)):
+            pixels, leaf = np.ascontiguousarray(view[..., :3]), view[..., 3] > 0
+            expected, outline = leaf_on_black(assessed["crops"][place], assessed["masks"][place], spec.size_px)
+            _require(stage, "input", pixels, expected, 1)
+            _require(stage, "outline", float(np.mean(leaf != outline)), 0, _OUTLINE_SHARE)
+            classes, (maps,) = network.run(pixels[None])
+            pooled = maps.reshape(len(stem), pool, len(stem), pool, -1).max(axis=(1, 3))
+            _require(stage, "first layer", stem, pooled, _STEM_SHARE * pooled.max())
+            error = worst_error({"classes": classes}, {"classes": results["classes"][place, None]})
+            _require(stage, "output", error, 0, _FLOAT_ERROR)
+            levels = 255 * np.minimum(explanation_map(maps, leaf, spec.threshold, spec.top_k) / spec.full_scale, 1)
+            _require(stage, "explanation", results["explanations"][place], levels, _EXPLANATION_LEVELS)
 
     def _up_to_logits(self, stage: Stage, windows: Sequence[Box]) -> dict[str, Array]:
         crops, network = stage.read("crops"), stage.request.network
@@ -108,7 +118,16 @@ class SelfCheck:
         return {name: np.concatenate([row[name] for row in rows]) for name in rows[0]}
 
 
-def _require(stage: Stage, step: str, given: Array | float, expected: Array | float, limit: float) -> None:
+def _windows(stage: AssessorStage, frame: FrameBuffer) -> list[Box]:
+    """Every place in the batch is used, and an odd number of windows tells the places apart."""
+    width, height = frame.width, frame.height
+    boxes = (width // 2, 0, width, height), (3, 5, width // 2, height), (width // 5, height // 4, width // 3, height)
+    return [fit_window(boxes[place % len(boxes)], stage.size_wh) for place in range(stage.batch)]
+
+
+def _require(
+    stage: Stage | XplnetStage, step: str, given: Array | float, expected: Array | float, limit: float
+) -> None:
     error = float(np.abs(np.subtract(given, expected, dtype=np.float64)).max())
     if not error <= limit:
         width, height = stage.size_wh

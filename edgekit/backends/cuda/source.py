@@ -1,12 +1,13 @@
 """The kernels' source for one model: the .cu files, behind the constants and records that they share with Python."""
 
+import re
 from pathlib import Path
 from typing import Any
 
 import numpy as np
 
 from edgekit.graphs.cut import MAPS_PER_STORE, Cut
-from edgekit.manifest import AssessorSpec
+from edgekit.manifest import AssessorSpec, XplnetSpec
 from edgekit.records import BACKGROUND, HEALTHY, LESION
 from edgekit.vision.crops import BLACK_OFFSET, INPUT_SCALE, INPUT_ZERO, LEVELS_PER_LOG, LOG_LEVELS, STRIDE
 from edgekit.vision.explanation import RIM_PX
@@ -64,25 +65,52 @@ def kernel_source(spec: AssessorSpec, cut: Cut | None) -> str:
     }
     files = ["phases.cu", "crop.cu", "masks.cu"]
     if cut:
-        maps, _, taps, _ = cut.layer.kernel.shape
-        constants |= {
-            "MAPS": maps,
-            "TAPS": taps,
-            "STRIDE": cut.layer.stride,
-            "PAD": cut.layer.pads[0],
-            "POOL": cut.pool,
-            "GROUP": MAPS_PER_STORE,
+        constants |= _layer_constants(cut) | {
             "RIM_PX": RIM_PX,
             "CLASSES": len(spec.explanation.gains),
-            "TOP_K": min(spec.explanation.top_k, maps - 1),
+            "TOP_K": min(spec.explanation.top_k, len(cut.layer.kernel) - 1),
         }
-        files += ["first_layer.cu", "explain.cu"]
+        files += ["first_layer.cu", "stem.cu", "explain.cu"]
+    table = f"__device__ const double LOG_LEVELS[] = {{{', '.join(map(str, LOG_LEVELS.tolist()))}}};"
+    return _source(constants, [table, _struct("Job", JOB), _struct("Tally", TALLY)], files)
+
+
+def xplnet_source(spec: XplnetSpec, cut: Cut, crop_px: int) -> str:
+    """A module of its own, as its first layer has other constants than the assessor's."""
+    constants = _layer_constants(cut) | {
+        "THREADS": THREADS,
+        "TILE": TILE,
+        "BACKGROUND": BACKGROUND,
+        "CROP_SIZE": crop_px,
+        "SIZE": spec.size_px,
+        "THRESHOLD": spec.threshold,
+        "FULL_SCALE": spec.full_scale,
+        "TOP_K": min(spec.top_k, len(cut.layer.kernel)),
+    }
+    return _source(constants, [_struct("Job", JOB)], ["first_layer.cu", "xplnet.cu"])
+
+
+def kernel_names(source: str) -> list[str]:
+    return re.findall(r"__global__ void __launch_bounds__\(.*\)\s+(\w+)", source)
+
+
+def _layer_constants(cut: Cut) -> dict[str, float]:
+    maps, _, taps, _ = cut.layer.kernel.shape
+    return {
+        "MAPS": maps,
+        "TAPS": taps,
+        "STRIDE": cut.layer.stride,
+        "PAD": cut.layer.pads[0],
+        "POOL": cut.pool,
+        "GROUP": MAPS_PER_STORE,
+    }
+
+
+def _source(constants: dict[str, float], declarations: list[str], files: list[str]) -> str:
     return "\n".join(
         [
             *(f"#define {name} ({value})" for name, value in constants.items()),
-            f"__device__ const double LOG_LEVELS[] = {{{', '.join(map(str, LOG_LEVELS.tolist()))}}};",
-            _struct("Job", JOB),
-            _struct("Tally", TALLY),
+            *declarations,
             *(f'#line 1 "{name}"\n{Path(__file__).with_name(name).read_text(encoding="utf-8")}' for name in files),
         ]
     )

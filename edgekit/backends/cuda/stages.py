@@ -10,7 +10,7 @@ from edgekit.backends.cuda.frames import FrameBuffer
 from edgekit.backends.cuda.memory import Arena
 from edgekit.backends.cuda.replay import Replay
 from edgekit.backends.cuda.source import CROP_TILE, JOB, TALLY, THREADS, TILE
-from edgekit.backends.executor import Executors, GpuError, Request, TensorSpec
+from edgekit.backends.executor import Executor, Executors, GpuError, Request, TensorSpec
 from edgekit.graphs.cut import STEM, STEM_DTYPE, Cut
 from edgekit.graphs.editing import INPUT
 from edgekit.manifest import AssessorSpec
@@ -37,12 +37,8 @@ class Stage:
     ) -> None:
         self.device, self.request, self.size_wh = device, request, size_wh
         self.batch = request.input.shape[0]
-        self._executor = resources.enter_context(closing(executors.load(request)))
+        self._executor = load_executor(executors, resources, request, output_shapes)
         outputs = self._executor.outputs
-        for name, shape in output_shapes.items():
-            # The kernels trust these shapes, and would read past the end of any other.
-            if name not in outputs or outputs[name].shape != shape or outputs[name].dtype not in _OUTPUT_TYPES:
-                raise GpuError(f"the {request.network}'s {name} should be {shape} floats, not {outputs.get(name)}")
         crops = TensorSpec("crops", (self.batch, size_wh[1], size_wh[0], 3), _BYTES)
         self.tensors = {tensor.name: tensor for tensor in (crops, request.input, *outputs.values(), *buffers)}
         orders = [
@@ -157,12 +153,30 @@ class AssessorStage(Stage):
         return self.addresses[name], self.tensors[name].dtype.itemsize
 
 
+def load_executor(
+    executors: Executors, resources: ExitStack, request: Request, output_shapes: Mapping[str, tuple[int, ...]]
+) -> Executor:
+    executor = resources.enter_context(closing(executors.load(request)))
+    outputs = executor.outputs
+    for name, shape in output_shapes.items():
+        # The kernels trust these shapes, and would read past the end of any other.
+        if name not in outputs or outputs[name].shape != shape or outputs[name].dtype not in _OUTPUT_TYPES:
+            raise GpuError(f"the {request.network}'s {name} should be {shape} floats, not {outputs.get(name)}")
+    return executor
+
+
+def layer_weights(cut: Cut) -> Array:
+    """As `first_layer.cu` reads them."""
+    kernel = cut.layer.kernel
+    return np.vstack([kernel.transpose(2, 3, 1, 0).reshape(-1, len(kernel)), cut.layer.bias]).astype(np.float32)
+
+
 def _weights(spec: AssessorSpec, cut: Cut) -> dict[str, Array]:
     kernel = cut.layer.kernel
     if len(spec.explanation.thresholds) != len(kernel):
         raise GpuError(f"the bundle has {len(spec.explanation.thresholds)} thresholds for {len(kernel)} maps")
     return {
-        "layer": np.vstack([kernel.transpose(2, 3, 1, 0).reshape(-1, len(kernel)), cut.layer.bias]).astype(np.float32),
+        "layer": layer_weights(cut),
         "thresholds": np.array(spec.explanation.thresholds, np.float32),
         "gains": np.array(spec.explanation.gains, np.float32),
     }

@@ -14,7 +14,7 @@ from edgekit.backends.tensorrt.probes import make_probe, worst_error
 from edgekit.backends.tensorrt.trials import describe_gpu, try_plan
 from edgekit.bundle import Bundle
 from edgekit.graphs.tensorrt import EnginePrecision
-from edgekit.manifest import NETWORKS, Network, PrecisionChoice
+from edgekit.manifest import Network, PrecisionChoice
 
 _log = logging.getLogger("edgekit")
 
@@ -28,20 +28,20 @@ class TensorRtExecutors:
     def __init__(self, bundle: Bundle, precision: PrecisionChoice = "auto", *, retry: bool = False) -> None:
         if bundle.manifest.preset == "unet":
             raise GpuError(f"{bundle.path}: the paper's UNet runs on the CPU only")
-        if bundle.manifest.xplnet:
-            _log.warning("%s: the GPU finds and outlines leaves, but xPLNet itself runs on the CPU.", bundle.path)
         self._trt, self._precision, self._retry = import_tensorrt(), precision, retry
         self.graphs = BundleGraphs(bundle)
+        if bundle.manifest.xplnet and "xplnet" not in self.graphs.cuts:
+            _log.warning("%s: the kernels lack this xPLNet's first layer, so it runs on the CPU.", bundle.path)
         machine = {"board": board.board_model(), "jetson_linux": board.jetson_linux(), **describe_gpu()}
         self.cache = EngineCache({"tensorrt": self._trt.__version__, **machine}, bundle.sha256)
         self.records: dict[tuple[str, EnginePrecision], Record] = {}
         """Of every engine considered so far, by its label and precision."""
-        self._candidates = {network: self._allowed(network) for network in NETWORKS}
+        self._candidates = {network: self._allowed(network) for network in self.graphs.cuts}
         self._chosen: dict[Network, EnginePrecision] = {}
 
     @property
     def description(self) -> dict[str, str]:
-        return {"backend": "tensorrt", **{str(network): self._fastest(network) for network in NETWORKS}}
+        return {"backend": "tensorrt", **{str(network): self._fastest(network) for network in self.graphs.cuts}}
 
     def choose(self, request: Request) -> Record:
         """The engine that serves a request: in its network's precision, or else in FP16."""
@@ -67,6 +67,8 @@ class TensorRtExecutors:
         """Each engine has a runtime of its own, and frees it."""
 
     def _allowed(self, network: Network) -> list[EnginePrecision]:
+        if network == "xplnet":  # export verifies no INT8 graph of it for TensorRT
+            return ["fp16"]
         verified = self.graphs.precisions(network)
         if self._precision == "int8" and "int8" not in verified:
             raise GpuError(
