@@ -104,7 +104,7 @@ def export(
     if target and is_unet:
         notes.append("The unet runs on the CPU, so it has no TensorRT graph to verify.")
     elif target and "xplnet" in traced:
-        in_fp16 = floats | {"xplnet": emulated_network(traced["xplnet"].model, "xplnet")}
+        in_fp16: Networks = {**floats, "xplnet": emulated_network(traced["xplnet"].model, "xplnet")}
         variants.append(verify_fp16(in_fp16, score, truth, notes))
     elif target:
         verdict, as_tensorrt = verify_tensorrt(target, quantizers, score, truth, notes)

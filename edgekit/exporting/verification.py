@@ -44,7 +44,7 @@ def relative_error(truth: HostNetwork, candidate: HostNetwork, inputs: Sequence[
     squares = [
         list(map(mean_squares, truth.run(levels[None])[:outputs], candidate.run(levels[None]))) for levels in inputs
     ]
-    errors, sizes = np.mean(squares, axis=(0, 3), dtype=np.float64).T
+    errors, sizes = np.array(squares, np.float64)[..., 0].mean(axis=0).T
     return float(np.sqrt(errors / (sizes + 0.01)).max())
 
 
