@@ -5,9 +5,17 @@ from pathlib import Path
 
 import pytest
 
+import edgekit
+
 REPOSITORY = Path(__file__).resolve().parents[1]
 # Results must not depend on whether this machine has a GPU. The tests of the GPU backend ask for it.
 os.environ["EDGEKIT_BACKEND"] = "cpu"
+
+
+@pytest.fixture(scope="module")
+def scout():
+    with edgekit.Scout() as scout:
+        yield scout
 
 
 @pytest.fixture(scope="session")

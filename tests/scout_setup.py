@@ -1,15 +1,8 @@
-"""What tests of scouting share: the shipped model, an empty working folder, and the rows saved in it."""
+"""What tests of scouting share: an empty working folder, and the rows saved in it."""
 
 import pytest
 
-import edgekit
 from edgekit.survey import Survey
-
-
-@pytest.fixture(scope="module")
-def scout():
-    with edgekit.Scout("leaf") as scout:
-        yield scout
 
 
 @pytest.fixture(autouse=True)

@@ -14,12 +14,6 @@ from edgekit.scenes.soil import render_soil
 from edgekit.vision.quality import sharpness
 
 
-@pytest.fixture(scope="module")
-def scout():
-    with edgekit.Scout("leaf") as scout:
-        yield scout
-
-
 def photo(seed, severity_pct=15, centre=(320, 240), length_px=300, disease=None):
     rng = np.random.default_rng(seed)
     canvas = Canvas(render_soil(rng, 480, 640))

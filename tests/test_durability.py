@@ -12,18 +12,11 @@ from contextlib import closing
 import pytest
 from field_files import leaf_picture, write_photo, write_video
 
-import edgekit
 from edgekit.errors import SurveyError
 from edgekit.survey import Survey
 from edgekit.survey.database import Database
 
 posix_only = pytest.mark.skipif(sys.platform == "win32", reason="needs POSIX signals and limits")
-
-
-@pytest.fixture(scope="module")
-def scout():
-    with edgekit.Scout() as scout:
-        yield scout
 
 
 @pytest.fixture(autouse=True)

@@ -6,19 +6,12 @@ import PIL.Image
 import pytest
 from field_files import leaf_picture, write_photo
 
-import edgekit
 from edgekit.errors import InputError
 from edgekit.scenes.canvas import Canvas
 from edgekit.scenes.leaves import render_leaf
 from edgekit.scenes.soil import render_soil
 from edgekit.vision.boxes import box_iou, instance_boxes, long_sides
 from edgekit.vision.decode import read_image
-
-
-@pytest.fixture(scope="module")
-def scout():
-    with edgekit.Scout() as scout:
-        yield scout
 
 
 def test_a_drone_photo_gives_small_and_large_leaves_once_each(scout, tmp_path):

@@ -5,7 +5,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from edgekit.datasets.perturbations import PERTURBATIONS, STRENGTHS, perturb
-from edgekit.datasets.perturbations_subject import Subject
+from edgekit.datasets.perturbations.subject import Subject
 from edgekit.vision.srgb import from_light, to_light
 
 LEAF, SPOT, PAPER = (50, 130, 70), (40, 90, 170), (200, 200, 200)

@@ -30,7 +30,7 @@ DESIGN_KEYS = {
     *("run_id", "organ_id", "views", "source", "frame", "time_utc", "lat", "lon", "plot_id", "status", "reason"),
     *("label", "confidence", "severity_pct", "severity_method", "score", "lesion_count", "area_px", "box_xyxy"),
 }
-scout, here = scout_setup.scout, scout_setup.here
+here = scout_setup.here
 
 
 def run(*arguments, exit_code=0):

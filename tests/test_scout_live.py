@@ -44,7 +44,7 @@ web, rtsp, receiver, keys, broker = (
     *(test_mqtt.keys, test_mqtt.broker),
 )
 posix = pytest.mark.skipif(sys.platform == "win32", reason="needs POSIX signals")
-scout, here = scout_setup.scout, scout_setup.here
+here = scout_setup.here
 
 
 def show(web, picture):

@@ -25,7 +25,7 @@ LENS = Lens(384, 288, 400, 400, 191.5, 143.5)
 NORTH_M, _ = metres_per_degree(0.5)
 DRONE = CameraProfile(LENS, Mount("drone", forward_m=3, stabilised=True))
 FIELD_BOOK = "in/{}_Root1_image{}_1_2026-03-18-13-00-0{}.jpg"
-scout, here = scout_setup.scout, scout_setup.here
+here = scout_setup.here
 
 
 def write_map(path, **seconds):

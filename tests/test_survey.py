@@ -10,17 +10,10 @@ import numpy as np
 import pytest
 from field_files import START, blank_picture, gps_tags, leaf_picture, write_photo, write_track
 
-import edgekit
 from edgekit.errors import SurveyError
 from edgekit.survey import Survey
 
 VERSION_1 = Path(__file__).with_name("survey_v1.sql")
-
-
-@pytest.fixture(scope="module")
-def scout():
-    with edgekit.Scout() as scout:
-        yield scout
 
 
 @pytest.fixture(scope="module")

@@ -25,12 +25,6 @@ WIDTH, HEIGHT, SPACING, LEAVES, FPS = 384, 224, 170, 8, 30
 END = SPACING * LEAVES - WIDTH
 
 
-@pytest.fixture(scope="module")
-def scout():
-    with edgekit.Scout() as scout:
-        yield scout
-
-
 @cache
 def strip(seed=0):
     rng = np.random.default_rng(seed)

@@ -5,7 +5,7 @@ from collections.abc import Sequence
 
 
 def spelling_key(label: str) -> str:
-    """`Leaf miner` and `leaf_miner` are one class."""
+    """`Leaf miner` and `leaf_miner` are one class, or one column."""
     return re.sub(r"[\s_-]+", "_", label.strip().casefold())
 
 

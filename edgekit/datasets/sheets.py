@@ -12,6 +12,7 @@ from datetime import datetime
 from itertools import islice
 from pathlib import Path
 
+from edgekit.datasets.classes import spelling_key
 from edgekit.errors import DatasetError
 
 MAX_SHEET_BYTES = 256 << 20
@@ -26,7 +27,7 @@ _Records = Iterator[tuple[str, Sequence[str]]]
 class Row:
     where: str
     cells: dict[str, str]
-    """By the names that `column_name` gives."""
+    """By the names that `spelling_key` gives."""
 
     def text(self, column: str) -> str | None:
         return self.cells.get(column) or None
@@ -56,7 +57,7 @@ def read_sheet(path: Path, required: Sequence[str] = (), *, any_of: Sequence[str
         for fewest_columns in (2, 1):  # a lone word may be a title
             for records in _workbook(path) if zipfile.is_zipfile(path) else _separated(path):
                 for _, cells in islice(records, _HEADER_WITHIN_LINES):
-                    header = [column_name(cell) for cell in cells]
+                    header = [spelling_key(cell) for cell in cells]
                     if fits(header) and sum(map(bool, header)) >= fewest_columns:
                         return _rows(path, header, records)
     except UnicodeDecodeError as error:
@@ -68,10 +69,6 @@ def read_sheet(path: Path, required: Sequence[str] = (), *, any_of: Sequence[str
     wanted = [f"the columns {', '.join(required)}"] if required else []
     wanted += [f"one of the columns {', '.join(any_of)}"] if any_of else []
     raise DatasetError(f"{path}: no header line with {' and '.join(wanted)}")
-
-
-def column_name(cell: str) -> str:
-    return re.sub(r"[\s_-]+", "_", cell.strip().lower())
 
 
 def _check_size(path: Path, size_bytes: int) -> None:
@@ -129,6 +126,6 @@ def _rows(path: Path, header: list[str], records: Iterable[tuple[str, Sequence[s
         cells = [cell.strip() for cell in record]
         if any(cells[len(header) :]):
             raise DatasetError(f"{where}: more cells than the header has columns")
-        if any(cells) and [column_name(cell) for cell in cells] != header:
+        if any(cells) and [spelling_key(cell) for cell in cells] != header:
             rows.append(Row(where, dict.fromkeys(header, "") | dict(zip(header, cells, strict=False))))
     return rows

@@ -8,7 +8,7 @@ from functools import cache, partial
 import numpy as np
 
 from edgekit.datasets.classes import class_index
-from edgekit.datasets.perturbations_subject import ORGAN_PX, Subject
+from edgekit.datasets.perturbations.subject import ORGAN_PX, Subject
 from edgekit.datasets.samples import Sample
 from edgekit.evaluation.accuracy import true_severity_pct
 from edgekit.manifest import Manifest

@@ -7,7 +7,7 @@ import cv2
 import numpy as np
 
 from edgekit.datasets.perturbations import STRENGTHS, perturb
-from edgekit.datasets.perturbations_subject import Perturbed
+from edgekit.datasets.perturbations.subject import Perturbed
 from edgekit.evaluation.robustness_photos import Specimen
 from edgekit.records import Array, Organ
 from edgekit.runtime.pipeline import Examiner

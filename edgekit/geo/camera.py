@@ -7,7 +7,7 @@ from typing import Annotated, Literal
 import msgspec
 
 from edgekit.errors import InputError
-from edgekit.vision.decode import reading
+from edgekit.files import read_whole
 
 MAX_PROFILE_BYTES = 100_000
 _SHAPE_TOLERANCE = 0.01
@@ -65,13 +65,11 @@ class CameraProfile(msgspec.Struct, frozen=True, forbid_unknown_fields=True):
 
 
 def read_camera(path: Path) -> CameraProfile:
-    with reading(path) as size:
-        if size > MAX_PROFILE_BYTES:
-            raise InputError(f"{path}: larger than the limit of {MAX_PROFILE_BYTES // 1000} kB for a camera profile")
-        try:
-            return msgspec.toml.decode(path.read_text(encoding="utf-8-sig"), type=CameraProfile)
-        except (msgspec.MsgspecError, ValueError, RecursionError) as error:
-            raise InputError(f"{path}: not a valid camera profile (TOML, saved as UTF-8): {error}") from error
+    content = read_whole(path, MAX_PROFILE_BYTES, "a camera profile")
+    try:
+        return msgspec.toml.decode(content.decode("utf-8-sig"), type=CameraProfile)
+    except (msgspec.MsgspecError, ValueError, RecursionError) as error:
+        raise InputError(f"{path}: not a valid camera profile (TOML, saved as UTF-8): {error}") from error
 
 
 def profile_text(profile: CameraProfile) -> str:

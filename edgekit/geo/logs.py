@@ -4,6 +4,7 @@ import hashlib
 from pathlib import Path
 
 from edgekit.errors import InputError
+from edgekit.files import read_whole
 from edgekit.geo.autopilot import flight_extra
 from edgekit.geo.dataflash import is_dataflash, read_dataflash
 from edgekit.geo.gpx import is_gpx, read_gpx
@@ -12,7 +13,6 @@ from edgekit.geo.nmea import is_nmea, read_nmea
 from edgekit.geo.srt import is_srt, read_srt
 from edgekit.geo.track import Track
 from edgekit.geo.ulog import is_ulog, read_ulog
-from edgekit.vision.decode import reading
 
 MAX_LOG_BYTES = 500_000_000
 HEAD_BYTES = 1 << 20
@@ -36,10 +36,7 @@ def log_kind(head: bytes) -> str | None:
 
 
 def read_track(path: Path) -> Track:
-    with reading(path) as size:
-        if size > MAX_LOG_BYTES:
-            raise InputError(f"{path}: larger than the limit of {MAX_LOG_BYTES // 10**6} MB for a position log")
-        content = path.read_bytes()
+    content = read_whole(path, MAX_LOG_BYTES, "a position log")
     kind = log_kind(content[:HEAD_BYTES])
     if kind is None:
         raise InputError(f"{path}: not a position log ({LOG_FORMATS})")

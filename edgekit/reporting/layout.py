@@ -4,7 +4,8 @@ from collections.abc import Collection, Sequence
 from os import PathLike
 from pathlib import Path
 
-from edgekit.datasets.sheets import Row, column_name, read_sheet
+from edgekit.datasets.classes import spelling_key
+from edgekit.datasets.sheets import Row, read_sheet
 from edgekit.errors import DatasetError
 from edgekit.geo.plot_names import PLOT_COLUMNS, id_matcher
 from edgekit.survey.plots import LayoutEntry
@@ -33,13 +34,13 @@ class LayoutSheet:
         genotype_column: str | None = None,
         replicate_column: str | None = None,
     ) -> None:
-        given = [column_name(name) for name in (plot_column, genotype_column, replicate_column) if name]
+        given = [spelling_key(name) for name in (plot_column, genotype_column, replicate_column) if name]
         self._rows = read_sheet(Path(path), given, any_of=() if plot_column else PLOT_COLUMNS)
         if not self._rows:
             raise DatasetError(f"{path}: has no plots under its header")
 
         def present(chosen: str | None, usual: tuple[str, ...]) -> list[str]:
-            return [column_name(chosen)] if chosen else [name for name in usual if name in self._rows[0].cells]
+            return [spelling_key(chosen)] if chosen else [name for name in usual if name in self._rows[0].cells]
 
         self._plot_columns = present(plot_column, PLOT_COLUMNS)
         self.genotype_column = next(iter(present(genotype_column, GENOTYPE_COLUMNS)), None)

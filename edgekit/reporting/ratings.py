@@ -7,7 +7,8 @@ from datetime import date
 from pathlib import Path
 from typing import Literal, NamedTuple
 
-from edgekit.datasets.sheets import Row, column_name, read_sheet
+from edgekit.datasets.classes import spelling_key
+from edgekit.datasets.sheets import Row, read_sheet
 from edgekit.errors import DatasetError
 from edgekit.geo.plot_names import PLOT_COLUMNS
 from edgekit.reporting.layout import fitting_plot_column
@@ -61,7 +62,7 @@ def read_ratings(
     plot_ids: Collection[str] = (),
 ) -> RatingSheet:
     """`scores` are the grades of the survey's scale. `columns` names the ratings, where their headers do not."""
-    rows = read_sheet(path, [column_name(name) for name in columns], any_of=SUBJECT_COLUMNS)
+    rows = read_sheet(path, [spelling_key(name) for name in columns], any_of=SUBJECT_COLUMNS)
     if not rows:
         raise DatasetError(f"{path}: has no ratings under its header")
     filled = filled_columns(rows)
@@ -76,7 +77,7 @@ def read_ratings(
     level, key = next(iter(keys.items()))
     day = next((name for name in _DATES if name in filled), "date")
     rater = next((name for name in _RATERS if name in filled), "")
-    rated = [column_name(name) for name in columns] or rating_columns(filled)
+    rated = [spelling_key(name) for name in columns] or rating_columns(filled)
     if not rated:
         raise DatasetError(f"{path}: which column holds the ratings? Call it severity_pct or grade, or give --column")
     units = {name: unit or _unit(path, name, rows, scores) for name in rated}

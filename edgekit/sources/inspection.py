@@ -5,6 +5,7 @@ from pathlib import Path
 from typing import Any
 
 from edgekit.errors import InputError
+from edgekit.files import reading
 from edgekit.geo.fix import Fix, Position
 from edgekit.geo.logs import HEAD_BYTES, log_kind, read_track, subtitles_beside
 from edgekit.geo.plots import is_plot_map, read_plots
@@ -13,7 +14,7 @@ from edgekit.sources.clock import Clock
 from edgekit.sources.live.spec import refuse_live
 from edgekit.sources.photo_tags import read_photo_tags
 from edgekit.sources.video import VIDEO_SUFFIXES, Video, is_video
-from edgekit.vision.decode import PHOTO_SUFFIXES, RAW_SUFFIXES, PhotoFile, read_photo_bytes, reading
+from edgekit.vision.decode import PHOTO_SUFFIXES, RAW_SUFFIXES, PhotoFile, read_photo_bytes
 
 
 class UnrecognisedFileError(InputError):

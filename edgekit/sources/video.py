@@ -10,11 +10,12 @@ from pathlib import Path
 import cv2
 
 from edgekit.errors import InputError
+from edgekit.files import reading
 from edgekit.records import Image
 from edgekit.sources import matroska
 from edgekit.sources.mp4 import FIRST_BOXES, read_video_tags
 from edgekit.vision.cores import usable_cores
-from edgekit.vision.decode import check_pixel_count, is_heic, reading
+from edgekit.vision.decode import check_pixel_count, is_heic
 
 VIDEO_SUFFIXES = frozenset({".mp4", ".m4v", ".mov", ".avi", ".mkv", ".webm", ".mts", ".m2ts", ".mpg", ".wmv", ".3gp"})
 _MAX_DECODER_THREADS = 3  # each holds frames of its own

@@ -2,7 +2,6 @@
 
 import io
 import re
-import stat
 from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
@@ -14,6 +13,7 @@ import simplejpeg
 from PIL.ExifTags import Base as Tag
 
 from edgekit.errors import InputError
+from edgekit.files import read_whole
 from edgekit.records import Image
 
 PHOTO_SUFFIXES = frozenset({".jpg", ".jpeg", ".mpo", ".png", ".tif", ".tiff", ".webp", ".bmp", ".heic", ".heif"})
@@ -39,24 +39,7 @@ def read_image(path: Path) -> Image:
 def read_photo_bytes(path: Path) -> bytes:
     if path.suffix.lower() in RAW_SUFFIXES:  # most would open as a TIFF, and give their thumbnail
         raise InputError(f"{path}: camera raw files are not supported; export it as JPEG or TIFF")
-    with reading(path) as size:
-        if size > MAX_PHOTO_BYTES:
-            raise InputError(f"{path}: larger than the limit of {MAX_PHOTO_BYTES // 10**6} MB for a photo")
-        return path.read_bytes()
-
-
-@contextmanager
-def reading(path: Path) -> Iterator[int]:
-    """Gives the size of a file that is worth reading, and turns the system's faults into InputError."""
-    try:
-        status = path.stat()
-        if not stat.S_ISREG(status.st_mode):
-            raise InputError(f"{path}: not a regular file")
-        if status.st_size == 0:
-            raise InputError(f"{path}: the file is empty")
-        yield status.st_size
-    except OSError as error:
-        raise InputError(f"{path}: {error.strerror}") from error
+    return read_whole(path, MAX_PHOTO_BYTES, "a photo")
 
 
 def check_pixel_count(name: object, width: int, height: int) -> None:

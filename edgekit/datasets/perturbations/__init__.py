@@ -6,10 +6,8 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from edgekit.datasets import perturbations_camera as camera
-from edgekit.datasets import perturbations_light as light
-from edgekit.datasets import perturbations_scene as scene
-from edgekit.datasets.perturbations_subject import Perturbed, Subject
+from edgekit.datasets.perturbations import camera, light, scene
+from edgekit.datasets.perturbations.subject import Perturbed, Subject
 from edgekit.errors import EdgekitError
 
 STRENGTHS = range(1, 6)

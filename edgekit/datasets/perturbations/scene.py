@@ -3,7 +3,7 @@
 import cv2
 import numpy as np
 
-from edgekit.datasets.perturbations_subject import Perturbed, Subject, pixel_grid
+from edgekit.datasets.perturbations.subject import Perturbed, Subject, pixel_grid
 from edgekit.records import Array, Image
 from edgekit.vision.srgb import from_light, to_light
 

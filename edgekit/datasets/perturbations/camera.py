@@ -6,7 +6,7 @@ from collections.abc import Callable
 import cv2
 import numpy as np
 
-from edgekit.datasets.perturbations_subject import ORGAN_PX, Perturbed, Subject, pixel_grid, shrunk
+from edgekit.datasets.perturbations.subject import ORGAN_PX, Perturbed, Subject, pixel_grid, shrunk
 from edgekit.records import Array
 from edgekit.vision.srgb import from_light, to_light
 
