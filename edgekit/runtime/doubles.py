@@ -10,6 +10,7 @@ from edgekit.vision.boxes import box_areas, box_overlap
 
 MAX_SHARED_TISSUE = 0.6
 GRID = 16
+_ORGANS_AT_ONCE = 64  # all pairs of a drone photo's thousands would take hundreds of megabytes
 
 
 class Tissue(NamedTuple):
@@ -23,10 +24,11 @@ def without_shared_tissue(organs: Sequence[Organ]) -> list[Organ]:
     ranked = sorted(organs, key=lambda organ: -organ.area_px)
     windows = np.array([organ.window_xyxy for organ in ranked], float).reshape(-1, 4)
     kept = np.ones(len(ranked), bool)
-    for small in range(1, len(ranked)):
-        window = windows[small : small + 1]
-        around = kept[:small] & (box_overlap(windows[:small], window)[:, 0] > 0.5 * box_areas(window))
-        kept[small] = not any(is_part_of(ranked[small], [ranked[large]]) for large in np.flatnonzero(around))
+    for start in range(0, len(ranked), _ORGANS_AT_ONCE):
+        some = windows[start : start + _ORGANS_AT_ONCE]
+        for small, large in np.argwhere(box_overlap(some, windows) > 0.5 * box_areas(some)[:, None]).tolist():
+            if large < (small := start + small) and kept[small] and kept[large]:
+                kept[small] = not is_part_of(ranked[small], [ranked[large]])
     return [organ for organ, keep in zip(ranked, kept, strict=True) if keep]
 
 

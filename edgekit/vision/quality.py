@@ -35,7 +35,8 @@ def brightness(crop: Image, mask: Mask) -> float:
 def fraying(mask: Mask) -> float:
     """The outline's length over that of its smoothed self: near 1 for any leaf, and more where the assessor guessed."""
     organ = (mask > 0).view(np.uint8)
-    smooth = cv2.medianBlur(organ, len(mask) // 32 * 2 + 1)
+    # Of zeros and ones, the rounded mean is the median, and is far quicker.
+    smooth = cv2.blur(organ, (len(mask) // 32 * 2 + 1,) * 2, borderType=cv2.BORDER_REPLICATE)
     raw_px, smooth_px = (np.count_nonzero(np.diff(m, axis=0)) + np.count_nonzero(np.diff(m)) for m in (organ, smooth))
     return int(raw_px) / max(int(smooth_px), 1)
 
