@@ -17,9 +17,11 @@ lint: $(VENV)/.dev
 	$(BIN)/mypy
 	$(BIN)/lint-imports
 
+test-gpu: export PATH := $(PATH):/usr/local/cuda/bin
 test-gpu: $(VENV)/.dev
-	$(BIN)/python -m pip install -e ".[gpu]"
-	$(BIN)/pytest tests/gpu -m gpu
+	nvidia-smi -L # without a GPU, every test would skip and so pass
+	$(BIN)/python -m pip install pycuda cuda-bindings
+	$(BIN)/pytest tests/gpu tests/jetson -m gpu
 
 BENCHMARKS := accuracy declining explanation composites side_by_side interfaces live memory soak fuzz kills \
 	tables report merge busiest_day

@@ -1,7 +1,7 @@
 """Makes YOLO26n-seg trainable on a CPU, without changing what it learns.
 
 Ultralytics draws each candidate mask over the whole photo and then blanks all but its box. With hundreds of leaves in a
-batch, that is most of a step. These two methods draw the box alone. Their first answers are checked against Ultralytics'.
+batch, that is most of a step. These two methods draw the box alone. Their first answers are checked against its own.
 """
 
 from collections.abc import Callable, Iterator

@@ -1,4 +1,4 @@
-"""The papers' own networks behind the backend interface. They take raw pixels, and always run on the CPU."""
+"""The papers' own networks behind the backend interface. They take raw pixels. This is their CPU path."""
 
 from collections.abc import Mapping, Sequence
 from contextlib import AbstractContextManager, nullcontext
