@@ -1,6 +1,7 @@
 """Position logs, recognised by their content whatever their suffix."""
 
 import hashlib
+from functools import lru_cache
 from pathlib import Path
 
 from edgekit.errors import InputError
@@ -51,9 +52,17 @@ def read_track(path: Path) -> Track:
 
 def subtitles_beside(video: Path) -> Path | None:
     """The SRT file of the same name that a DJI drone writes with each video, in any letter case."""
-    wanted = f"{video.stem}.srt".casefold()
     try:
-        found = sorted(path for path in video.parent.iterdir() if path.name.casefold() == wanted and path.is_file())
+        listed = _subtitles_in(video.parent.absolute(), video.parent.stat().st_mtime_ns).get(video.stem.casefold())
+        # The usual names are tried even if unlisted, since a memory card's folder times are too coarse to trust.
+        names = filter(None, (listed, f"{video.stem}.SRT", f"{video.stem}.srt"))
+        found = [path for path in map(video.with_name, names) if path.is_file()]
     except OSError:
         return None
     return min(found, key=lambda path: path.stem != video.stem, default=None)
+
+
+@lru_cache(8)
+def _subtitles_in(folder: Path, _changed_ns: int) -> dict[str, str]:
+    """Listed once for all its videos, and again when it changes."""
+    return {path.stem.casefold(): path.name for path in sorted(folder.iterdir()) if path.suffix.lower() == ".srt"}
