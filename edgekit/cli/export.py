@@ -1,7 +1,6 @@
 """`edgekit export`."""
 
 from pathlib import Path
-from typing import Literal
 
 import click
 
@@ -18,21 +17,10 @@ _FOLDER = click.Path(exists=True, file_okay=False, path_type=Path)
 @click.option("-o", "--output", required=True, type=click.Path(dir_okay=False, path_type=Path), metavar="NAME.edgekit")
 @click.option("--target", type=click.Choice(TARGETS), help="Also verify TensorRT's graphs, so that a GPU may use INT8.")
 @click.option("--calibration", type=_FOLDER, help="Photos from your camera to set the INT8 ranges on.")
-@click.option(
-    "--slim", multiple=True, type=click.Choice(["finder", "assessor"]), help="Distil a narrower INT8 graph for CPUs."
-)
-@click.option("--slim-steps", type=click.IntRange(1), metavar="N", help="Of that distillation.  [12000]")
 @click.option("--report", type=click.Path(file_okay=False, path_type=Path), help="Where to save the report.  [RUN]")
 @click.option("--overwrite", is_flag=True, help="Replace the bundle if it exists.")
 def export(
-    run: Path,
-    output: Path,
-    target: str | None,
-    calibration: Path | None,
-    slim: tuple[Literal["finder", "assessor"], ...],
-    slim_steps: int | None,
-    report: Path | None,
-    overwrite: bool,
+    run: Path, output: Path, target: str | None, calibration: Path | None, report: Path | None, overwrite: bool
 ) -> None:
     """Turn a training run into a bundle: write ONNX, calibrate, quantize to INT8 and verify against PyTorch."""
     with needs_extra("train"):
@@ -43,8 +31,6 @@ def export(
         output,
         target=target,
         calibration=calibration,
-        slim=slim,
-        slim_steps=slim_steps or exporting.SLIM_STEPS,
         overwrite=overwrite,
         say=lambda stage: click.echo(stage, err=True),
     )

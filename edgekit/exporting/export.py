@@ -1,6 +1,6 @@
 """From a training run to a bundle: write ONNX, calibrate, quantize, verify."""
 
-from collections.abc import Callable, Collection, Mapping
+from collections.abc import Callable, Mapping
 from pathlib import Path
 
 import msgspec
@@ -16,7 +16,6 @@ from edgekit.exporting.manifests import calibrated_manifest, with_limits
 from edgekit.exporting.references import reference_arrays, reference_inputs
 from edgekit.exporting.report import Report
 from edgekit.exporting.scoring import scorer
-from edgekit.exporting.slim_graphs import Slimmer, choose_slim
 from edgekit.exporting.tensorrt import verify_fp16, verify_tensorrt
 from edgekit.exporting.timing import timed_variant
 from edgekit.exporting.tracing import Traced, trace
@@ -32,7 +31,6 @@ from edgekit.training.validation import spread_over
 
 CALIBRATION_PHOTOS = 256
 LIMIT_PHOTOS = 300
-SLIM_STEPS = 12_000
 UNET_PHOTOS = 24
 """In place of both. The UNet takes most of a second for each, and each gives it 65,536 pixels."""
 _FEW_PHOTOS = 50
@@ -44,15 +42,12 @@ def export(
     *,
     calibration: str | Path | None = None,
     target: str | None = None,
-    slim: Collection[Network] = (),
-    slim_steps: int = SLIM_STEPS,
     overwrite: bool = False,
     say: Callable[[str], None] = lambda _: None,
 ) -> Report:
     """Write a verified bundle. `calibration` is a folder of photos for the INT8 ranges; `say` hears each stage.
 
-    With a `target`, one of `TARGETS`, TensorRT's graphs are verified too. The networks in `slim` get a narrower INT8
-    graph for the CPU.
+    With a `target`, one of `TARGETS`, TensorRT's graphs are verified too.
     """
     if target and target not in TARGETS:
         raise ExportError(f"{target}: not a target; choose from {', '.join(TARGETS)}")
@@ -61,8 +56,6 @@ def export(
         raise ExportError(f"{output}: already exists; choose another name, or replace the file with --overwrite")
     run = Run.open(Path(run_folder))
     notes, recipe = run.unfinished(), run.plan.recipe
-    if strangers := [each for each in slim if recipe.preset or each not in NETWORKS or not recipe.steps(each)]:
-        raise ExportError(f"{run.folder}: this run trained no {strangers[0]} that can be slimmed")
     corpus = Corpus(recipe)
     start = Bundle.open(recipe.start) if recipe.start else None
 
@@ -97,12 +90,6 @@ def export(
     files[SEEN_FILE] = "\n".join(sorted(seen.union(start.seen_photos() if start else ()))).encode()
     for network, each in traced.items():
         files |= _network_files(network, each, quantizers[network], float_layers[network], manifest)
-    slimmer = Slimmer(run, corpus, start, views, slim_steps, say)
-    graphs = {network: slimmer.graph(quantizers[network]) for network in sorted(set(slim))}
-    slimmed, chosen, as_slim = choose_slim(graphs, chosen, score, truth, notes)
-    files |= {graph_file(network, "int8"): graphs[network] for network in slimmed}
-    float_layers |= dict.fromkeys(slimmed, ())
-    as_int8 = as_slim or as_int8
 
     say("Timing")
     parameter_bytes = sum(4 * each.numel() for net in traced.values() for each in net.module.parameters())

@@ -129,7 +129,7 @@ def _step(task: Task, optimizer: torch.optim.Optimizer, batch: Batch, done: floa
     """Learn from one batch, with the share `done` of the schedule behind, and return its loss."""
     device, regime = batch["levels"].device, task.regime
     for group in optimizer.param_groups:
-        group["lr"] = regime.learning_rate * (1 if regime.plain_adam else pace(done))
+        group["lr"] = regime.learning_rate * (1 if regime.plain_adam else _pace(done))
     with half_precision(device):
         outputs = task.module.train()(batch["levels"])
     loss = task.loss(outputs, batch)
@@ -152,7 +152,7 @@ def _validated(run: Run, task: Task, state: Progress) -> Progress:
     return replace(state, stopped_early=patience is not None and state.step - state.best_step >= patience)
 
 
-def pace(done: float) -> float:
+def _pace(done: float) -> float:
     return min(done / _WARMUP_SHARE, 1) * (1 + math.cos(math.pi * done)) / 2
 
 

@@ -74,7 +74,7 @@ def train(
             run.save(network, "best", module.state_dict(), Progress(step=0, best_score=-1))
             scores[network] = None
         else:
-            task = task_for(run, network, module, corpus, origin if isinstance(origin, Bundle) else None, target)
+            task = _task(run, network, module, corpus, origin if isinstance(origin, Bundle) else None, target)
             scores[network] = fit(run, task, target, progress, budget_s)
     return scores
 
@@ -89,7 +89,7 @@ def locating_examples(corpus: Corpus, finder: HostNetwork) -> AssessorExamples:
     return AssessorExamples(corpus, locate)
 
 
-def task_for(
+def _task(
     run: Run, network: Network, module: nn.Module, corpus: Corpus, start: Bundle | None, device: torch.device
 ) -> Task:
     recipe = corpus.recipe
