@@ -19,6 +19,7 @@ from edgekit.scenes.root_slices import render_slice
 from edgekit.scenes.soil import render_soil
 from edgekit.sources.video import Frame
 from edgekit.survey import Survey
+from edgekit.vision.decode import read_image
 from edgekit.vision.detections import Detections
 
 WIDTH, HEIGHT, SPACING, LEAVES, FPS = 384, 224, 170, 8, 30
@@ -116,6 +117,15 @@ def test_a_leaf_that_overflows_the_frame_gives_one_row_and_its_spots_none(scout,
     canvas.place(render_leaf(rng, 1100, severity_pct, shape="ovate", disease="spots"), (256, 200), 1100, 15)
     [leaf] = follow(scout.pipeline, [canvas.image] * 12)
     assert leaf.view.organ.severity_pct == pytest.approx(100 * canvas.lesion.sum() / canvas.instances.sum(), abs=7)
+
+
+@pytest.mark.parametrize("name", ["pd_014", "pd_026", "pd_106"])
+def test_real_foliage_is_not_taken_for_one_leaf_with_gaps_for_lesions(scout, data_dir, name):
+    image = read_image(data_dir / "canopy" / "plantdoc-boxes" / "images" / f"{name}.jpg")
+    followed = [leaf.view.organ for leaf in follow(scout.pipeline, [image] * 6) if leaf.view.organ]
+    for organs in (scout.pipeline.examine(image).organs, followed):
+        assert len(organs) >= 4
+        assert max(organ.area_px for organ in organs) < 0.3 * image[..., 0].size
 
 
 def test_a_flicker_gives_no_row_and_missed_looks_no_second_one(scout):

@@ -24,6 +24,7 @@ ENOUGH_WIDTH_PX = 12
 SUBJECT_SHARE = 0.4
 """An organ that reaches this far across the frame is what the photo is of, and is measured even if it is cut off."""
 _TRIM_PX = 4
+_CANOPY_LEAVES = 3
 _NO_OUTLINE_SHARE = 0.85
 MIN_PART_SHARE = 0.1
 """Of the frame. A smaller organ without an outline is no sign of one that overflows the frame."""
@@ -86,6 +87,13 @@ def is_mere_part(verdict: Verdict, size_wh: tuple[int, int]) -> bool:
     """Of a leaf that goes on beyond this box, and may fill the frame."""
     share = verdict.area_px / (size_wh[0] * size_wh[1]) if isinstance(verdict, Organ) else 0
     return MIN_PART_SHARE < share < _NO_OUTLINE_SHARE and has_no_outline(verdict)
+
+
+def is_canopy(whole: Organ, verdicts: Sequence[Verdict], min_score: float) -> bool:
+    """Foliage can pass for one leaf, with gaps for lesions. Its leaves are then healthier than it, unlike spots."""
+    sure = (each for each in verdicts if isinstance(each, Organ) and each.finder_score >= min_score)
+    small = (each for each in sure if each.area_px < MIN_PART_SHARE * whole.area_px)
+    return sum(each.severity_pct < whole.severity_pct and not has_no_outline(each) for each in small) >= _CANOPY_LEAVES
 
 
 def familiarity(class_logits: Array) -> float:

@@ -12,7 +12,7 @@ from edgekit.manifest import Manifest, PrecisionChoice
 from edgekit.records import Declined, Findings, Image, Organ
 from edgekit.runtime.doubles import without_shared_tissue
 from edgekit.runtime.finding import find_organs
-from edgekit.runtime.judging import MIN_PART_SHARE, Verdict, has_no_outline, is_mere_part, judge, whole_frame
+from edgekit.runtime.judging import MIN_PART_SHARE, Verdict, has_no_outline, is_canopy, is_mere_part, judge, whole_frame
 from edgekit.runtime.photos import Photo
 from edgekit.runtime.tiling import find_in_tiles, needs_tiles
 from edgekit.stopwatch import Stopwatch
@@ -54,8 +54,9 @@ class Examiner:
         if not len(large) and _has_outline(found):  # the usual frame of a video, which a GPU need not upload again
             return False
         with self.backend.hold(image, watch) as frame:
-            verdicts = judge(self.manifest, frame, size_wh, large, watch)
-            return self._close_up(frame, size_wh, found, verdicts, watch) is not None
+            # The large boxes mostly settle it, and spare assessing them all.
+            tried = (judge(self.manifest, frame, size_wh, boxes, watch) for boxes in (large, found))
+            return all(self._close_up(frame, size_wh, found, verdicts, watch) for verdicts in tried)
 
     def examine(self, image: Image, *, spread: bool = False, watch: Stopwatch | None = None) -> Findings:
         """With `spread`, a CPU shares the frame's organs over the cores, and `watch` sees only this thread's."""
@@ -111,6 +112,8 @@ class Examiner:
         if _has_outline(found) and not any(is_mere_part(each, size_wh) for each in verdicts):
             return None
         [whole] = judge(self.manifest, frame, size_wh, whole_frame(size_wh), watch)
+        if not isinstance(whole, Organ) or is_canopy(whole, verdicts, self.manifest.finder.min_score):
+            return None
         return whole if not len(found) or has_no_outline(whole) else None
 
 
