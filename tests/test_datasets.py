@@ -114,6 +114,20 @@ def test_one_sheet_serves_the_split_folders_beside_it(tmp_path):
     ]
 
 
+def test_the_top_sheet_may_name_photos_that_are_left_out_and_outranks_one_in_a_class_folder(tmp_path):
+    write_photos(tmp_path, "train/rust/a.jpg", "extra/e.jpg")
+    (tmp_path / "labels.csv").write_text("file,severity_pct\na.jpg,3\ne.jpg,4\n")
+    (tmp_path / "train/rust/labels.csv").write_text("file\na.jpg\n")
+    assert facts(tmp_path) == [("train/rust/a.jpg", "train", "rust", 3)]
+
+
+def test_a_sheet_cannot_move_a_photo_out_of_the_test_folder(tmp_path):
+    write_photos(tmp_path, "train/rust/a.jpg", "test/rust/b.jpg")
+    (tmp_path / "labels.csv").write_text("file,split\na.jpg,train\nb.jpg,train\n")
+    with pytest.raises(DatasetError, match=r"labels\.csv.*split is train, but the photo lies in .*test"):
+        read_dataset(tmp_path)
+
+
 def test_photos_outside_the_split_folders_are_not_left_out_in_silence(tmp_path, caplog):
     write_photos(tmp_path, "train/rust/a.jpg", "dev/rust/b.jpg", "dev/rust/c.jpg")
     assert [name for name, *_ in facts(tmp_path)] == ["train/rust/a.jpg"]
@@ -123,6 +137,7 @@ def test_photos_outside_the_split_folders_are_not_left_out_in_silence(tmp_path, 
 def test_a_class_folder_may_be_a_link(tmp_path):
     write_photos(tmp_path, "set/healthy/a.jpg", "elsewhere/b.jpg")
     (tmp_path / "set/rust").symlink_to(tmp_path / "elsewhere")
+    (tmp_path / "set/best").symlink_to(tmp_path / "set/healthy")
     (tmp_path / "set/healthy/loop").symlink_to(tmp_path / "set")
     assert [(name, label) for name, _, label, _ in facts(tmp_path / "set")] == [
         ("healthy/a.jpg", "healthy"),

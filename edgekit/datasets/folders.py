@@ -99,7 +99,9 @@ def _own_entries(index: FileIndex, parts: list[tuple[Path, Split | None]]) -> li
     every_photo = [photo for each in photos.values() for photo in each]
     # A sheet elsewhere is another data set's, such as the photos that a review puts aside to redraw.
     holders = {folder for photo in every_photo for folder in photo.parents}
-    rows = label_rows([sheet for sheet in index.named("labels.csv") if sheet.parent in holders], every_photo)
+    sheets = [sheet for sheet in index.named("labels.csv") if sheet.parent in holders]
+    topmost = [sheet for sheet in sheets if sheet.parent in (index.root, *bases)]
+    rows = label_rows(topmost or sheets, every_photo, outside)
     return [
         entry
         for folder, split in parts
@@ -118,6 +120,8 @@ def _read_part(
         folders = list(photo.relative_to(base).parts[:-1])
         inner_split = SPLIT_NAMES[folders.pop(0).lower()] if folders and folders[0].lower() in SPLIT_NAMES else None
         entry = _entry(root, photo, rows.get(photo), split or inner_split)
+        if split and entry.split != split:
+            raise DatasetError(f"{rows[photo].where}: split is {entry.split}, but the photo lies in {folder}")
         sample = replace(
             entry.sample,
             label=entry.sample.label or next(iter(folders), None),

@@ -58,22 +58,26 @@ def is_ignored(name: str) -> bool:
     return name.startswith(".") or name in _SYSTEM_FOLDERS or name.endswith(ANNOTATED_SUFFIX)
 
 
-def walk(folder: Path, visited: set[str] | None = None) -> Iterator[InputFile]:
+def walk(root: Path) -> Iterator[InputFile]:
     """Files of every kind, in name order and through links, and each folder that cannot be listed."""
-    visited = set() if visited is None else visited
-    real = os.path.realpath(folder)
-    if real in visited:  # a link back to a parent
-        return
-    visited.add(real)
-    try:
-        entries = sorted((entry.name, entry.is_dir()) for entry in os.scandir(folder))
-    except OSError as error:
-        yield InputFile(folder, fault=f"{folder}: {error.strerror}")
-        return
-    for name, is_folder in entries:
-        if is_ignored(name):
-            continue
-        if is_folder:
-            yield from walk(folder / name, visited)
-        else:
-            yield InputFile(folder / name, Path(name).suffix.lower() in VIDEO_SUFFIXES)
+    real_root, visited = Path(os.path.realpath(root)), set()
+
+    def below(folder: Path) -> Iterator[InputFile]:
+        real = Path(os.path.realpath(folder))
+        # A folder's name may be a class or a plot, so one that is here under its own name is not read by a link's.
+        is_here = real.is_relative_to(real_root) and not any(map(is_ignored, real.relative_to(real_root).parts))
+        if real in visited or (is_here and real != real_root / folder.relative_to(root)):
+            return
+        visited.add(real)
+        try:
+            entries = sorted((entry.name, entry.is_dir()) for entry in os.scandir(folder) if not is_ignored(entry.name))
+        except OSError as error:
+            yield InputFile(folder, fault=f"{folder}: {error.strerror}")
+            return
+        for name, is_folder in entries:
+            if is_folder:
+                yield from below(folder / name)
+            else:
+                yield InputFile(folder / name, Path(name).suffix.lower() in VIDEO_SUFFIXES)
+
+    return below(root)
