@@ -312,6 +312,7 @@ def test_an_empty_survey_gives_a_header(path):
         ([("healthy", 0), ("blight", 0)], "healthy"),
         ([("healthy", 0)] * 9 + [("rust", 0.3)], "rust"),
         ([("healthy", 0), ("miner", 0), ("miner", 0), ("rust", 30)], "rust"),
+        ([("healthy", 0), ("miner", 0), ("miner", 0), ("rust", 0), ("rust", 30)], "rust"),
         ([("healthy", 0), ("rust", 2)] + [("yellowing", 0)] * 3, "yellowing"),
     ],
 )

@@ -47,8 +47,9 @@ def main_stresses(organs: Organs, group: Array, count: int, among: Array) -> lis
     labelled = among & (label >= 0)
     stressed = labelled & (label != healthy[organs["series"]])
     unmarked = stressed & (organs["severity"] == 0)
-    general = 2 * np.bincount(group[unmarked], minlength=count) > np.bincount(group[labelled], minlength=count)
-    counted, sound = stressed & (~unmarked | general[group]), labelled & ~stressed
+    alike = group_by(group[unmarked], label[unmarked]).of_row
+    counted, sound = stressed.copy(), labelled & ~stressed
+    counted[unmarked] = 2 * np.bincount(alike)[alike] > np.bincount(group[labelled], minlength=count)[group[unmarked]]
     winners = np.full(count, -1)
     winners[group[sound]] = label[sound]
     stress = commonest(group[counted], label[counted], count)
