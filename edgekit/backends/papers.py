@@ -15,7 +15,7 @@ from edgekit.stopwatch import Stopwatch
 from edgekit.vision.crops import crop
 from edgekit.vision.detections import Detections
 from edgekit.vision.masks import severity_pct
-from edgekit.vision.xplnet import explanation_map, leaf_on_black
+from edgekit.vision.xplnet import explanation_map, leaf_on_black, over_leaf
 
 Networks = dict[Network, HostNetwork]
 
@@ -43,9 +43,9 @@ class Xplnet:
         if steps := self.network.feature_steps:
             features = steps.to_values(features)
         levels = explanation_map(features, leaf, self.spec.threshold, self.spec.top_k) * (255 / self.spec.full_scale)
-        grey = cv2.resize(cv2.convertScaleAbs(levels), seen.mask.shape, interpolation=cv2.INTER_NEAREST_EXACT)
+        grey = over_leaf(cv2.convertScaleAbs(levels), seen.mask)
         watch.lap("explanation")
-        return replace(seen, class_logits=logits, explanation=grey * (seen.mask > 0))
+        return replace(seen, class_logits=logits, explanation=grey)
 
 
 class _XplnetBackend(HostBackend):

@@ -6,6 +6,11 @@ import numpy as np
 from edgekit.records import Array, Image, Mask
 
 
+def over_leaf(explanation: Mask, mask: Mask) -> Mask:
+    """xPLNet's map at the crop's size, and black beside the leaf."""
+    return cv2.resize(explanation, mask.shape, interpolation=cv2.INTER_NEAREST_EXACT) * (mask > 0)
+
+
 def leaf_on_black(crop: Image, mask: Mask, size_px: int) -> tuple[Image, Mask]:
     """xPLNet's input, and which of its pixels are mostly leaf."""
     size = size_px, size_px

@@ -8,7 +8,6 @@ from dataclasses import dataclass
 from functools import partial
 from queue import LifoQueue
 
-import cv2
 import numpy as np
 
 from edgekit.backends.cuda.device import Device
@@ -26,10 +25,11 @@ from edgekit.backends.tensorrt.graphs import FULL_HD, xplnet_cut
 from edgekit.bundle import Bundle
 from edgekit.graphs.cut import find_cut
 from edgekit.graphs.weights import float_graph
-from edgekit.records import Array, Box, Image, Mask
+from edgekit.records import Array, Box, Image
 from edgekit.stopwatch import Stopwatch
 from edgekit.vision.crops import fit_window, frame_size
 from edgekit.vision.detections import Detections, decode_detections
+from edgekit.vision.xplnet import over_leaf
 
 FRAMES_IN_FLIGHT = 3
 """One being copied in, one on the GPU, and one whose results the CPU is reading. Further threads wait."""
@@ -160,7 +160,7 @@ class CudaBackend:
         tallies, crops, masks = results["tallies"], results["crops"], results["masks"]
         classes = _finite(results["classes"], "assessor", overflowed=bool(tallies["overflows"].any()))
         if xplnet:
-            explanations = list(map(_over_leaf, results["explanations"], masks))
+            explanations = list(map(over_leaf, results["explanations"], masks))
         elif stage.cut:
             explanations = list(results["explanations"])
         else:
@@ -180,11 +180,6 @@ class CudaFrame:
 
     def assess(self, windows: Sequence[Box], watch: Stopwatch) -> list[Assessment]:
         return self.backend.assess(self.buffer, windows, watch)
-
-
-def _over_leaf(explanation: Mask, mask: Mask) -> Mask:
-    """xPLNet's map at the crop's size, and black beside the leaf."""
-    return cv2.resize(explanation, mask.shape, interpolation=cv2.INTER_NEAREST_EXACT) * (mask > 0)
 
 
 def _finite(logits: Array, network: str, *, overflowed: bool = False) -> Array:
