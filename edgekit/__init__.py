@@ -8,7 +8,7 @@ if TYPE_CHECKING:
     from edgekit.records import Observation
     from edgekit.runtime.scout import Scout
 
-__version__ = "0.2.0"
+__version__ = "0.3.0"
 __all__ = ["EdgekitError", "Observation", "Scout"]
 
 # Loaded on first use, so that `edgekit --help` does not wait for OpenCV and ONNX Runtime.
