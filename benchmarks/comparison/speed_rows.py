@@ -3,7 +3,7 @@
 import tempfile
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
-from functools import cache
+from functools import cache, partial
 from pathlib import Path
 
 from comparison import bayes
@@ -57,9 +57,9 @@ def ultralytics(plan: Plan, source: Path, *, track: bool) -> Peer:
 def frames(plan: Plan) -> list[Figure]:
     source = field_video(plan.frames)
     peer = replace(ultralytics(plan, source, track=False), at_least=3)
-    return race(
-        "Synthetic 1080p frames, each on its own", "frame", "leaf", source, [peer], plan.rounds, every_frame=True
-    )
+    work = "Synthetic 1080p frames, each on its own"
+    run = partial(race, unit="frame", model="leaf", source=source, peers=[peer], rounds=plan.rounds, every_frame=True)
+    return run(work) + run(f"{work}, storing no pictures, like the peer", pictures=False)
 
 
 def video(plan: Plan) -> list[Figure]:
