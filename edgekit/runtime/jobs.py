@@ -109,9 +109,7 @@ class Jobs:
         if not (is_done or self.options.every_frame):
             yield from self._tracked(file, shot, stored, may_seek=not lacks_pictures)
         elif lacks_pictures or not is_done:
-            # A CPU is busy with scoring, and spare decoding threads would only cost it time.
-            share = 1 if self.pipeline.backend.batches else 0.5
-            for frame in file.frames(lambda index, _: self._wanted(stored, index), share_of_cores=share):
+            for frame in file.frames(lambda index, _: self._wanted(stored, index)):
                 yield partial(self._video_frame, shot, frame)
         yield _ready(partial(self.recorder.end_video, shot))
 

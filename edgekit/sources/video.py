@@ -1,7 +1,6 @@
 """Video files as upright frames with their own timestamps."""
 
 import hashlib
-import math
 import zlib
 from collections.abc import Callable, Iterator
 from contextlib import closing
@@ -67,7 +66,7 @@ class Video:
             self._cut_short = matroska.is_cut_short(file, size) if head[:4] == matroska.MAGIC else self.tags.cut_short
         # Other containers state one length for picture and sound together, or none.
         self._states_length = _is_avi(head) or self.tags.duration_s is not None
-        with closing(_Decoder(path, threads=1)) as decoder:
+        with closing(_Decoder(path)) as decoder:
             self.width = int(decoder.capture.get(cv2.CAP_PROP_FRAME_WIDTH))
             self.height = int(decoder.capture.get(cv2.CAP_PROP_FRAME_HEIGHT))
             self.frame_count = max(int(decoder.capture.get(cv2.CAP_PROP_FRAME_COUNT)), 0)
@@ -85,10 +84,7 @@ class Video:
         return digest.hexdigest()
 
     def frames(
-        self,
-        wanted: Callable[[int, float | None], bool] = lambda index, time_s: True,
-        after: Bookmark | None = None,
-        share_of_cores: float = 1,
+        self, wanted: Callable[[int, float | None], bool] = lambda index, time_s: True, after: Bookmark | None = None
     ) -> Iterator[Frame]:
         """The frames whose index and time are wanted. Those up to `after` are jumped over, where the file allows.
 
@@ -96,8 +92,7 @@ class Video:
         """
         check_pixel_count(self.path, self.width, self.height)
         count, latest_s, latest_index, first_s = 0, 0.0, 0, 0.0
-        threads = min(math.ceil(share_of_cores * usable_cores()), _MAX_DECODER_THREADS)
-        with closing(_Decoder(self.path, threads)) as decoder:
+        with closing(_Decoder(self.path)) as decoder:
             if after and (found_s := decoder.seek(after)) is not None:
                 count, latest_s, latest_index, first_s = after.index + 1, after.time_s, after.index, found_s
             while decoder.capture.grab():
@@ -127,19 +122,20 @@ class Video:
 
 
 class _Decoder:
-    def __init__(self, path: Path, threads: int) -> None:
+    def __init__(self, path: Path) -> None:
         name = str(path.absolute())  # FFmpeg would take a relative "a:b.mp4" for a protocol
         try:
             name.encode()
         except UnicodeEncodeError:
             raise InputError(f"{path}: the video's name is not valid Unicode; rename it") from None
-        self._name, self._threads = name, threads
+        self._name = name
         self._open()
         if not self.capture.isOpened():
             raise InputError(f"{path}: not a readable video; it is damaged, unfinished or in an unsupported format")
 
     def _open(self) -> None:
-        self.capture = cv2.VideoCapture(self._name, cv2.CAP_FFMPEG, [cv2.CAP_PROP_N_THREADS, self._threads])
+        threads = min(usable_cores(), _MAX_DECODER_THREADS)
+        self.capture = cv2.VideoCapture(self._name, cv2.CAP_FFMPEG, [cv2.CAP_PROP_N_THREADS, threads])
         self.capture.set(cv2.CAP_PROP_ORIENTATION_AUTO, 1)  # the default differs between OpenCV releases
 
     def time_s(self, since_s: float = 0.0) -> float:
