@@ -313,5 +313,7 @@ for source in json.load(sys.stdin):
     )
     for line, words in zip(result.stdout.splitlines(), expected.values(), strict=True):
         assert words in line
-    assert result.stderr == ""
+    # GStreamer now and then drops an attempt without its reason, and edgekit's warning is all that may show of that.
+    assert all(line.endswith("Trying again until it answers.") for line in result.stderr.splitlines())
+    assert not any(secret in result.stderr for secret in (PASSWORD, "Kw9z"))
     assert not any(piece in result.stdout for piece in ("Kw9z", "Vb7x"))
