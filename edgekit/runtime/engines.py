@@ -24,7 +24,7 @@ from edgekit.files import write_atomically
 from edgekit.manifest import PrecisionChoice
 from edgekit.records import Image
 from edgekit.runtime.finding import look_sizes
-from edgekit.runtime.photos import MIN_HALVED_PX, Photo
+from edgekit.runtime.photos import Photo, is_worth_halving
 from edgekit.runtime.tiling import find_in_tiles, needs_tiles
 from edgekit.stopwatch import Stopwatch
 from edgekit.vision.crops import frame_size
@@ -91,7 +91,7 @@ def finder_sizes(bundle: Bundle, frames: Sequence[Size]) -> list[Size]:
     for width, height in frames:
         blank = np.broadcast_to(np.uint8(0), (height, width, 3))
         photos = [Photo.of_pixels(blank)]
-        if max(width, height) >= MIN_HALVED_PX and min(width, height) >= 2:
+        if is_worth_halving(width, height):
             photos.append(Photo((width, height), blank[: height // 2, : width // 2], blank.view))
         for photo in photos:
             with seen.hold(photo.quick, Stopwatch()) as frame:

@@ -17,6 +17,10 @@ MIN_HALVED_PX = 1800
 """A photo's long side. Halving further would save little, since most of the work left is reading the bits."""
 
 
+def is_worth_halving(width: int, height: int) -> bool:
+    return max(width, height) >= MIN_HALVED_PX and min(width, height) >= 2
+
+
 class Photo:
     def __init__(self, size_wh: tuple[int, int], quick: Image, decode: Callable[[], Image]) -> None:
         self.size_wh = size_wh
@@ -33,7 +37,7 @@ class Photo:
     @classmethod
     def of_file(cls, file: PhotoFile) -> "Photo":
         width, height = file.upright_size
-        quick = file.pixels(halved=max(width, height) >= MIN_HALVED_PX and min(width, height) >= 2)
+        quick = file.pixels(halved=is_worth_halving(width, height))
         file.check_true_colour(quick)
         if quick.shape[1::-1] != (-(-width // 2), -(-height // 2)) or max(width, height) < MIN_HALVED_PX:
             return cls.of_pixels(quick)

@@ -55,7 +55,8 @@ class Examiner:
             return False
         with self.backend.hold(image, watch) as frame:
             # The large boxes mostly settle it, and spare assessing them all.
-            tried = (judge(self.manifest, frame, size_wh, boxes, watch) for boxes in (large, found))
+            rounds = (large, found) if len(large) < len(found) else (found,)
+            tried = (judge(self.manifest, frame, size_wh, boxes, watch) for boxes in rounds)
             return all(self._close_up(frame, size_wh, found, verdicts, watch) for verdicts in tried)
 
     def examine(self, image: Image, *, spread: bool = False, watch: Stopwatch | None = None) -> Findings:
