@@ -31,7 +31,7 @@ class TableRow:
     grade: int | None = None
     incidence_pct: float | None = None
     main_stress: str | None = None
-    """The commonest stress, or else the healthy class. Stresses without a lesion count only if most organs are so."""
+    """The commonest stress, or else the healthy class. A stress without a lesion counts only on most of the organs."""
     reason: str | None = None
     """Why there is no severity."""
     measured: int = 0
